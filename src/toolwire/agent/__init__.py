@@ -1,0 +1,1 @@
+"""The tool loop and structured output."""

@@ -1,0 +1,59 @@
+"""Options and printing that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+from toolwire.core.json import dumps
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Control characters and direction overrides could redraw the terminal or hide text in it.
+_UNSAFE = {*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)}
+_ESCAPES = {code: ascii(chr(code))[1:-1] for code in _UNSAFE - {ord("\n"), ord("\t")}}
+
+tools_option = click.option(
+    "--tools",
+    "tool_sources",
+    multiple=True,
+    metavar="SOURCE",
+    help="A .py file, module:attribute, or a JSON or YAML file of tools. Repeatable.",
+)
+base_url_option = click.option(
+    "--base-url", metavar="URL", help="Send requests here, without any key from the environment."
+)
+
+
+def format_option(*others: str) -> Callable[[F], F]:
+    """`--format`, which offers text, JSON and `others`."""
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(["text", "json", *others], case_sensitive=False),
+        default="text",
+        show_default=True,
+        help="How to print the result.",
+    )
+
+
+def printable(text: str) -> str:
+    r"""`text` made safe for a terminal.
+
+    >>> print(printable("a\x1b[2Jb"))
+    a\x1b[2Jb
+    """
+    return text.translate(_ESCAPES)
+
+
+def warn(text: object) -> None:
+    """Print a note, progress or an error on stderr."""
+    click.echo(printable(str(text)), err=True)
+
+
+def print_json(value: Any) -> None:
+    """Print a result on stdout as indented JSON."""
+    click.echo(msgspec.json.format(dumps(value), indent=2))

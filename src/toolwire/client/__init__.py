@@ -1,0 +1,1 @@
+"""Reaching a model: HTTP, credentials, retries and failover."""

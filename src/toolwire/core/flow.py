@@ -1,0 +1,127 @@
+"""Logic written once for sync, async and streaming callers.
+
+A flow is a generator that makes every decision. It yields effects, which a driver performs and
+answers, and events, which a driver passes on. Whatever an effect raises, Ctrl-C and cancellation
+included, is thrown into the flow, which may yield further effects as it cleans up.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import AsyncGenerator, Callable, Generator
+from typing import Any, TypeVar
+
+from toolwire.core.events import Event
+
+T = TypeVar("T")
+
+
+class Effect:
+    """Something that waits. Each kind knows how to do so with and without an event loop."""
+
+    __slots__ = ()
+
+    def perform(self) -> Any:
+        raise NotImplementedError
+
+    async def aperform(self) -> Any:
+        raise NotImplementedError
+
+
+Flow = Generator[Effect | Event, Any, T]
+
+
+class Abandoned(BaseException):
+    """Thrown into a flow whose consumer has stopped reading its events."""
+
+
+class Sleep(Effect):
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+    def perform(self) -> None:
+        time.sleep(self.seconds)
+
+    async def aperform(self) -> None:
+        import asyncio
+
+        await asyncio.sleep(self.seconds)
+
+
+class Blocking(Effect):
+    """A call that blocks, such as a write to a store. An event loop gives it to a thread."""
+
+    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
+        self.function, self.args = function, args
+
+    def perform(self) -> Any:
+        return self.function(*self.args)
+
+    async def aperform(self) -> Any:
+        import asyncio
+
+        return await asyncio.to_thread(self.function, *self.args)
+
+
+def drive(flow: Flow[T]) -> T:
+    """Run a flow to its end, ignoring its events."""
+    result: list[T] = []
+    for _ in iterate(flow, result):
+        pass
+    return result[0]
+
+
+async def adrive(flow: Flow[T]) -> T:
+    """`drive`, on an event loop."""
+    result: list[T] = []
+    async for _ in aiterate(flow, result):
+        pass
+    return result[0]
+
+
+def iterate(flow: Flow[T], result: list[T]) -> Generator[Event, None, None]:
+    """Yield a flow's events and append what it returns to `result`. Closing this abandons it."""
+    resume: Callable[[Any], Effect | Event] = flow.send
+    value, listening = None, True
+    while True:
+        try:
+            step = resume(value)
+        except StopIteration as stop:
+            result.append(stop.value)
+            return
+        except Abandoned:
+            return
+        resume, value = flow.send, None
+        try:
+            if isinstance(step, Effect):
+                value = step.perform()
+            elif listening:
+                yield step
+        except GeneratorExit:
+            resume, value, listening = flow.throw, Abandoned(), False
+        except BaseException as error:
+            resume, value = flow.throw, error
+
+
+async def aiterate(flow: Flow[T], result: list[T]) -> AsyncGenerator[Event, None]:
+    """`iterate`, on an event loop."""
+    resume: Callable[[Any], Effect | Event] = flow.send
+    value, listening = None, True
+    while True:
+        try:
+            step = resume(value)
+        except StopIteration as stop:
+            result.append(stop.value)
+            return
+        except Abandoned:
+            return
+        resume, value = flow.send, None
+        try:
+            if isinstance(step, Effect):
+                value = await step.aperform()
+            elif listening:
+                yield step
+        except GeneratorExit:
+            resume, value, listening = flow.throw, Abandoned(), False
+        except BaseException as error:
+            resume, value = flow.throw, error

@@ -1,0 +1,34 @@
+"""Places to watch a run from."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from toolwire.agent.run import Run
+    from toolwire.core.messages import ToolCall
+    from toolwire.core.outcomes import Outcome
+    from toolwire.core.replies import Attempt, Reply
+    from toolwire.core.requests import Request
+
+
+class Hooks:
+    """Subclass this and override what you need. An exception from a hook ends the run."""
+
+    def before_run(self, run: Run[Any]) -> None:
+        """A run starts or resumes."""
+
+    def after_run(self, run: Run[Any], error: BaseException | None) -> None:
+        """A run finished, paused or failed."""
+
+    def before_request(self, model: str, request: Request) -> None:
+        """A request is about to be sent. Each retry counts."""
+
+    def after_request(self, attempt: Attempt, reply: Reply | None) -> None:
+        """A request ended. `reply` is None if it failed."""
+
+    def before_call(self, call: ToolCall) -> None:
+        """A valid call is about to run, in these context variables. Raise `ToolError` to refuse."""
+
+    def after_call(self, outcome: Outcome) -> None:
+        """A call has its result, whether or not it ran."""

@@ -1,0 +1,1 @@
+"""One package per wire format, each a codec in both directions."""

@@ -1,0 +1,1 @@
+"""Running tool calls: validation, dispatch, timeouts and the ledger."""

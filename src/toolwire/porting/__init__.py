@@ -1,0 +1,1 @@
+"""Fitting a request to a profile, and reading the reply back."""

@@ -1,0 +1,1 @@
+"""What each provider and model accepts, as data."""

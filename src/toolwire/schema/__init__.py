@@ -1,0 +1,1 @@
+"""A signature as a schema; lowering a schema for a provider, and validating against it."""

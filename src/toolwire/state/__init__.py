@@ -1,0 +1,1 @@
+"""What outlives a call: stores, run journals and circuit breakers."""

@@ -1,0 +1,1 @@
+"""A mock provider for tests."""

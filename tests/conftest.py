@@ -1,0 +1,24 @@
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+pytest_plugins = ["tests.servers"]
+
+
+@pytest.fixture(autouse=True)
+def _no_vendor_settings(monkeypatch):
+    """A developer's own keys and endpoints must never reach a test."""
+    for name in list(os.environ):
+        if re.search(r"_(API_KEY|BASE_URL|AUTH_TOKEN)$", name):
+            monkeypatch.delenv(name)
