@@ -1,0 +1,56 @@
+"""One reply read from the bytes of its stream."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from toolwire.core.errors import BadReplyError, ProviderError
+from toolwire.core.events import Delta
+from toolwire.core.replies import Reply
+from toolwire.dialects.codec import codec
+from toolwire.dialects.guards import MISSHAPEN, checked, unreadable
+from toolwire.dialects.sse import SSEParser
+
+
+class ReplyReader:
+    """Every failure is a `ProviderError` whose `partial` holds what had arrived."""
+
+    def __init__(self, dialect: str) -> None:
+        self._dialect = dialect
+        self._parser = SSEParser()
+        self._decoder = codec(dialect).stream_decoder()
+
+    def feed(self, chunk: bytes) -> list[Delta]:
+        deltas: list[Delta] = []
+        try:
+            for event in self._parser.events(chunk):
+                deltas += self._decoder.feed(event)
+        except (ProviderError, *MISSHAPEN) as error:
+            raise self._failure(error) from None
+        return deltas
+
+    def finish(self) -> Reply:
+        """The reply, once the bytes have ended. Raises unless the provider said it was whole."""
+        try:
+            for event in self._parser.close():
+                self._decoder.feed(event)
+            reply = checked(self._decoder.reply())
+        except (ProviderError, *MISSHAPEN) as error:
+            raise self._failure(error) from None
+        # Some compatible servers give no finish reason, and end with `[DONE]` alone.
+        done = self._dialect == "openai-chat" and self._parser.saw_done and reply.message.parts
+        if self._decoder.complete or done:
+            return reply
+        raise self._failure(BadReplyError("The stream ended before the reply was complete."))
+
+    def partial(self) -> Reply | None:
+        """What has arrived, if it can be read. Its `stop` never says that its calls may run."""
+        try:
+            return replace(checked(self._decoder.reply()), stop="other")
+        except (ProviderError, *MISSHAPEN):
+            return None
+
+    def _failure(self, error: Exception) -> ProviderError:
+        failure = error if isinstance(error, ProviderError) else unreadable(self._dialect, error)
+        failure.partial = self.partial()
+        return failure
