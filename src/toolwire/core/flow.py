@@ -60,7 +60,13 @@ class Blocking(Effect):
     async def aperform(self) -> Any:
         import asyncio
 
-        return await asyncio.to_thread(self.function, *self.args)
+        call = asyncio.ensure_future(asyncio.to_thread(self.function, *self.args))
+        try:
+            return await asyncio.shield(call)
+        except asyncio.CancelledError:
+            # A thread cannot be stopped, and the flow's clean-up must not overtake it.
+            await asyncio.gather(call, return_exceptions=True)
+            raise
 
 
 def drive(flow: Flow[T]) -> T:
