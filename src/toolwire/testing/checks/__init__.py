@@ -1,0 +1,1 @@
+"""What each vendor refuses, judged on the raw request alone."""

@@ -1,0 +1,28 @@
+"""What the mock does without a script: one call, then an answer."""
+
+from __future__ import annotations
+
+from toolwire.core.json import dumps
+from toolwire.core.messages import ToolCall
+from toolwire.core.tools import Declaration, ToolChoice
+from toolwire.dialects.codec import codec
+from toolwire.testing.playing import call_id
+from toolwire.testing.samples import sample
+from toolwire.testing.steps import Received, Say
+
+
+def improvise(received: Received) -> Say:
+    """Call the first permitted tool, unless the last turn made a call. Otherwise answer."""
+    request = codec(received.dialect).decode_request(received.body)
+    choice = request.choice or ToolChoice("auto")
+    tools = (tool for tool in request.tools if isinstance(tool, Declaration))
+    tool = next((tool for tool in tools if choice.permits(tool.name)), None)
+    turns = [message for message in request.messages if message.role == "assistant"]
+    if tool and (choice.mode != "auto" or not (turns and turns[-1].calls)):
+        free_text = tool.free_text is not None
+        arguments = "example" if free_text else dumps(sample(tool.schema, "object")).decode()
+        namespace = tool.namespace[0] if tool.namespace else None
+        return Say(calls=[ToolCall(call_id(received), tool.name, arguments, namespace, free_text)])
+    if request.output:
+        return Say(dumps(sample(request.output.schema or {}, "object")).decode())
+    return Say("This is the mock provider's answer.")
