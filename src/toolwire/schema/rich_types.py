@@ -1,0 +1,119 @@
+"""Any type that pydantic knows, as a lean schema and a way to build instances."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import ConfigDict, PydanticUndefinedAnnotation, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import SchemaError
+from typing_extensions import TypedDict
+
+from toolwire.core.errors import InputError
+from toolwire.core.json import JSON, dumps
+from toolwire.schema.problems import Invalid, Problem
+
+_LOCAL_TIME = r"^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?$"
+_building = threading.RLock()
+
+
+class RichType:
+    """An object with these annotated `fields`. `names` helps to resolve postponed annotations."""
+
+    def __init__(self, fields: Mapping[str, Any], names: Mapping[str, Any]) -> None:
+        # Unlike a model's fields, a TypedDict's keys can be `schema`, `_id` or `model_config`.
+        holder: Any = TypedDict("Fields", dict(fields))  # type: ignore[misc]
+        holder.__pydantic_config__ = ConfigDict(defer_build=True)
+        try:
+            with _any_typed_dict():
+                self._adapter = TypeAdapter(holder)
+                self._adapter.rebuild(_types_namespace=dict(names))
+            self.schema: JSON = self._adapter.json_schema(schema_generator=_LeanSchema)
+        except PydanticUndefinedAnnotation as error:
+            raise InputError(f"{error.message}; define it first, at module level") from None
+        except (TypeError, RuntimeError, ValueError, SchemaError) as error:
+            # What follows the first sentence is advice on configuring pydantic.
+            raise InputError(str(error).split("\n")[0].split(". ")[0].rstrip(".")) from None
+
+    def build(self, value: JSON) -> dict[str, Any]:
+        """Each field's instance. Raises `Invalid` if one of the types' own validators objects."""
+        try:
+            # As JSON, so that a strict model still takes a date from a string.
+            fields: dict[str, Any] = self._adapter.validate_json(dumps(value))
+        except ValidationError as error:
+            problems = [
+                Problem(_pointer(value, one["loc"]), one["msg"].removeprefix("Value error, "))
+                for one in error.errors(include_url=False)
+            ]
+            raise Invalid(problems) from None
+        return fields
+
+
+class _LeanSchema(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def sort(self, value: JSON, parent_key: str | None = None) -> JSON:
+        return value
+
+    def model_schema(self, schema: Any) -> JSON:
+        return _tidy(super().model_schema(schema), schema)
+
+    def dataclass_schema(self, schema: Any) -> JSON:
+        return _tidy(super().dataclass_schema(schema), schema)
+
+    def typed_dict_schema(self, schema: Any) -> JSON:
+        return _tidy(super().typed_dict_schema(schema), schema)
+
+    def enum_schema(self, schema: Any) -> JSON:
+        return _tidy(super().enum_schema(schema), schema)
+
+    def datetime_schema(self, schema: Any) -> JSON:
+        # The format `date-time` demands the very offset that a naive datetime refuses.
+        if schema.get("tz_constraint") == "naive":
+            return {"type": "string", "pattern": _LOCAL_TIME}
+        return super().datetime_schema(schema)
+
+
+def _tidy(schema: JSON, source: Any) -> JSON:
+    """Drop a title that only repeats the class's name, and refuse keys that would be ignored."""
+    cls = source.get("cls")
+    if schema.get("title") == getattr(cls, "__name__", None):
+        schema.pop("title", None)
+    config = getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
+    if "properties" in schema and "extra" not in config:
+        schema.setdefault("additionalProperties", False)
+    return schema
+
+
+@contextmanager
+def _any_typed_dict() -> Iterator[None]:
+    """Have pydantic take `typing.TypedDict` on Python 3.11, wherever in a type it is nested.
+
+    It declines only because there a TypedDict cannot inherit pydantic's configuration.
+    """
+    generator: Any = sys.modules["pydantic._internal._generate_schema"]
+    with _building:
+        before = getattr(generator, "_SUPPORTS_TYPEDDICT", True)
+        generator._SUPPORTS_TYPEDDICT = True
+        try:
+            yield
+        finally:
+            generator._SUPPORTS_TYPEDDICT = before
+
+
+def _pointer(value: Any, location: tuple[int | str, ...]) -> str:
+    """`location` as a JSON Pointer, without the steps that only name a union's member."""
+    pointer = ""
+    for step in location:
+        keys = range(len(value)) if isinstance(value, list) else value
+        if isinstance(value, dict | list) and step in keys:
+            value = value[step]
+            pointer += "/" + str(step).replace("~", "~0").replace("/", "~1")
+    return pointer
