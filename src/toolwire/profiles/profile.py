@@ -1,0 +1,129 @@
+"""What one model on one provider accepts. The values are in `data/models.toml`."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from toolwire.core.json import JSON
+from toolwire.core.tools import Dialect
+
+Count = Annotated[int, Meta(ge=0)]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class Evidence(Struct, frozen=True):
+    """Why a rule is believed, and what the provider answers when it is broken."""
+
+    #: `R` recorded traffic, `S` official SDK, `D` official docs, `I` issue reports, `L` other
+    #: libraries, `?` unverified, `user` an override, or `seen` a refusal in this process.
+    grade: str
+    date: str = ""
+    error: str = ""
+
+
+class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields=True):
+    """The defaults ask for little that a server of the dialect could refuse."""
+
+    #: The family, such as `anthropic` or `groq`.
+    name: str
+    dialect: Dialect
+    model: str | None = None
+    #: By rule. A rule that is absent has its default.
+    evidence: dict[str, Evidence] = {}
+
+    # Tools
+    max_tools: Count | None = None
+    name_pattern: str = "[a-zA-Z0-9_-]{1,64}"
+    #: The names of the schema rules without and with strict mode. None: it has no strict mode.
+    schema: str = "compatible"
+    strict_schema: str | None = None
+    strict_by_default: bool = False
+    max_strict_tools: Count | None = None
+    max_strict_optionals: Count | None = None
+    max_strict_unions: Count | None = None
+    tool_examples: bool = False
+    free_text_tools: bool = False
+    namespaces: bool = False
+    deferred_tools: bool = False
+    #: The declaration of each kind of built-in tool.
+    builtins: dict[str, JSON] = {}
+    #: The request fields that let built-ins stand beside functions. None: they cannot.
+    mixed_tools: JSON | None = {}
+
+    # Tool choice and output
+    forced_choice: Literal["native", "without-reasoning", "words", "output"] = "native"
+    none_choice: bool = True
+    #: The modes that can be narrowed to some of the tools.
+    subset_choice: tuple[Literal["auto", "any"], ...] = ()
+    serial_choice: bool = True
+    structured_output: Literal["always", "without-tools", "never"] = "always"
+    #: Whether it can be asked for any JSON object, with no schema.
+    json_mode: bool = True
+
+    # History
+    #: An id may be empty only if this matches the empty string.
+    id_pattern: str = "[a-zA-Z0-9_-]{1,40}"
+    result_names: bool = False
+    error_flag: bool = False
+    blank_text: bool = True
+    user_first: bool = False
+    final_assistant_turn: bool = True
+    late_system: Literal["anywhere", "before-reply", "never"] = "anywhere"
+    #: Whether reasoning is valid only while all that came before it is unchanged.
+    prefix_bound: bool = False
+    replay_reasoning: bool = True
+    max_cache_markers: Count = 0
+    request_cache_marker: bool = False
+
+    # Media, as patterns of MIME types
+    media: str = "image/.*|application/pdf"
+    media_urls: str = "image/.*"
+    #: Which URLs it can fetch.
+    url_pattern: str = "https?://.*"
+    #: What a tool result, an error result and an assistant turn can hold.
+    result_media: str = ""
+    result_media_urls: bool = True
+    error_media: bool = True
+    assistant_media: bool = False
+
+    # Settings
+    refused_settings: tuple[str, ...] = ()
+    refused_while_reasoning: tuple[str, ...] = ()
+    temperature_with_top_p: bool = True
+    max_temperature: float = 2
+    max_stops: Count | None = None
+    default_max_tokens: Count | None = None
+    min_max_tokens: Count = 1
+    max_max_tokens: Count | None = None
+    #: None: whatever is asked for is sent.
+    efforts: tuple[Effort, ...] | None = None
+    reasons_by_default: bool = False
+    #: Whether effort `auto` can be sent.
+    auto_effort: bool = False
+    #: The least and the greatest thinking budget. None: it takes no budget.
+    thinking_budget: tuple[int, int] | None = None
+    #: Whether a budget is manual thinking, which must be below `max_tokens` and excludes a forced
+    #: choice, a final assistant turn and a tool turn that began without thinking.
+    manual_thinking: bool = False
+    reasoning_with_tools: bool = True
+
+    # The request as a whole
+    spellings: frozenset[str] = frozenset()
+    refused_spellings: frozenset[str] = frozenset()
+    #: Fields to send unless the request sets them.
+    fields: JSON = {}
+    #: By dialect, the fields that mean the same here.
+    shared_fields: dict[str, tuple[str, ...]] = {}
+    #: The codes of changes that are only precautions, which `convert` skips within a dialect.
+    tolerated: frozenset[str] = frozenset()
+
+    @property
+    def label(self) -> str:
+        """How a message names this target."""
+        return self.model or self.name
+
+    def is_certain(self, rule: str) -> bool:
+        """Whether `rule` is known well enough to refuse a request for it."""
+        return rule not in self.evidence or self.evidence[rule].grade != "?"

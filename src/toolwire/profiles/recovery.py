@@ -1,0 +1,28 @@
+"""Learns from a provider's refusal what a stale profile did not know."""
+
+from __future__ import annotations
+
+from toolwire.core.errors import BadRequestError, NotFoundError, ProviderError
+from toolwire.core.notes import Note
+from toolwire.profiles.models import model_data, override
+from toolwire.profiles.profile import Evidence, Profile
+
+
+def adaptation(profile: Profile, error: ProviderError) -> tuple[Profile, Note] | None:
+    """A profile under which the refused request may pass, or None if nothing is left to try."""
+    if not isinstance(error, BadRequestError | NotFoundError):
+        return None
+    message = str(error).lower()
+    for known in model_data()["adaptations"]:
+        signature = next((text for text in known["errors"] if text.lower() in message), None)
+        if signature is None:
+            continue
+        rules = known.get("set", {}) | dict.fromkeys(known.get("unset", ()))
+        for rule, added in known.get("add", {}).items():
+            present = getattr(profile, rule)
+            rules[rule] = [*present, *(item for item in added if item not in present)]
+        adapted = override(profile, rules, Evidence("seen", error=signature))
+        if any(getattr(adapted, rule) != getattr(profile, rule) for rule in rules):
+            text = f"{profile.label} answered {signature!r}, so {known['so']}."
+            return adapted, Note("adapted", known["level"], "", text)
+    return None
