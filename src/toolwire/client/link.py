@@ -1,0 +1,154 @@
+"""One request to one model: encode it, post it and read the reply. Nothing here tries again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from msgspec import Raw
+from msgspec.structs import asdict, replace
+
+from toolwire.client.endpoint import Destination, redact
+from toolwire.client.transport import Post, Response
+from toolwire.core.errors import InputError, NetworkError, NotFoundError, ProviderError
+from toolwire.core.events import ArgumentsDelta, Delta, ReasoningDelta, TextDelta
+from toolwire.core.flow import Flow
+from toolwire.core.json import JSON, dumps, merge
+from toolwire.core.messages import Reasoning, Text
+from toolwire.core.replies import Reply
+from toolwire.core.requests import Request, Settings
+from toolwire.core.tools import Declaration
+from toolwire.dialects.codec import codec
+from toolwire.dialects.failures import provider_error
+from toolwire.dialects.parsing import parse
+from toolwire.dialects.streams import ReplyReader
+
+if TYPE_CHECKING:
+    from toolwire.client.model import Model
+    from toolwire.porting.plan import Fitted, Plan
+
+_UNSET = Settings()
+
+
+class Link:
+    """A model, and tools compiled for it and encoded once."""
+
+    def __init__(self, model: Model, plan: Plan, issuer: str) -> None:
+        self.model, self.plan, self.issuer = model, plan, issuer
+        self._codec = codec(model.provider.dialect)
+        self._tools = Raw(dumps(self._codec.encode_tools(plan.tools))) if plan.tools else None
+
+    def fit(self, request: Request) -> Fitted:
+        """`request` for this model, whose settings fill in those that the request leaves open."""
+        model, settings = self.model, self.model.settings
+        if request.settings != _UNSET:
+            given = asdict(request.settings).items()
+            settings = replace(settings, **{k: value for k, value in given if value is not None})
+        return self.plan.fit(replace(request, model=model.name or model.spec, settings=settings))
+
+    def send(self, fitted: Fitted, resume: JSON | None, deadline: float | None) -> Flow[Reply]:
+        """Yields deltas if the request streams. An error names the model, and holds no key."""
+        model, request, destination = self.model, fitted.request, None
+        try:
+            destination = yield from model.endpoint.locate()
+            response = yield Post(
+                destination.route,
+                destination.stream_target if request.stream else destination.target,
+                destination.headers,
+                self._encode(request, resume),
+                model.connect_timeout,
+                model.timeout,
+                deadline,
+            )
+            try:
+                reply = yield from self._read(response, request.stream, destination)
+            finally:
+                response.close()
+        except ProviderError as error:
+            error.args = (f"{model.spec}: {error}",)
+            if destination:
+                error.args = (redact(str(error), destination),)
+                error.code = error.code and redact(error.code, destination)
+                error.__cause__ = error.__context__ = None  # These may hold headers or the body.
+            raise
+        if model.recover_text_calls and not (request.choice and request.choice.mode == "none"):
+            from toolwire.client.text_calls import recover_calls
+
+            names = {tool.name for tool in request.tools if isinstance(tool, Declaration)}
+            reply = recover_calls(reply, names)
+        return self.plan.restore(reply, fitted)
+
+    def _encode(self, request: Request, resume: JSON | None) -> bytes:
+        if self._tools and request.tools is self.plan.tools:
+            body = self._codec.encode_request(replace(request, tools=()))
+            body["tools"] = self._tools
+        else:
+            body = self._codec.encode_request(request)
+        if "{model}" in self.model.provider.path:
+            body.pop("model", None)
+        try:
+            return dumps(merge(merge(body, self.model.extra_body), resume))
+        except (TypeError, RecursionError) as error:
+            raise InputError(f"The request holds something that is not JSON ({error}).") from None
+
+    def _read(self, response: Response, stream: bool, destination: Destination) -> Flow[Reply]:
+        if not 200 <= response.status < 300:
+            raise (yield from _refusal(response, destination))
+        # The body says what it is: servers mislabel it, ignore `stream` and pad with blank lines.
+        chunks: list[bytes] = []
+        while chunk := (yield response):
+            if chunks or (chunk := chunk.lstrip()):
+                if stream and not chunks and chunk[0] not in b"{[<":
+                    return (yield from self._read_stream(response, chunk))
+                chunks.append(chunk)
+        reply = parse(b"".join(chunks), self._codec.NAME)
+        if stream:
+            yield from deltas(reply)
+        return reply
+
+    def _read_stream(self, response: Response, chunk: bytes) -> Flow[Reply]:
+        reader = ReplyReader(self._codec.NAME)
+        try:
+            while chunk:
+                yield from reader.feed(chunk)
+                chunk = yield response
+        except NetworkError as error:
+            try:
+                return reader.finish()  # The reply may have ended before the connection did.
+            except ProviderError as cut:
+                error.partial = cut.partial
+            raise
+        return reader.finish()
+
+
+def deltas(reply: Reply) -> Iterator[Delta]:
+    """What a stream of `reply` would have shown."""
+    for part in reply.message.parts:
+        if isinstance(part, Text | Reasoning) and part.text:
+            yield TextDelta(part.text) if isinstance(part, Text) else ReasoningDelta(part.text)
+    for index, call in enumerate(reply.calls):
+        yield ArgumentsDelta(index, call.name, call.arguments)
+
+
+def _refusal(response: Response, destination: Destination) -> Flow[ProviderError]:
+    status, headers = response.status, {name.lower(): value for name, value in response.headers()}
+    if status < 400:
+        return NotFoundError(
+            f"{destination.route.server} redirects to {headers.get('location', 'elsewhere')!r}, "
+            "and a key never follows a redirect. Make the new address the base URL.",
+            status=status,
+        )
+    chunks = []
+    try:
+        while chunk := (yield response):
+            chunks.append(chunk)
+    except NetworkError:
+        pass  # The status says more than the broken connection does.
+    # Redacted here too, since a long message is cut, perhaps in the middle of a key.
+    body = redact(b"".join(chunks).decode(errors="replace"), destination)
+    error = provider_error(status, body, headers)
+    if status == 404:
+        error.args = (
+            f"{error} (404 from {destination.route.server}: check the name and base URL)",
+        )
+    return error

@@ -1,0 +1,100 @@
+"""One HTTP POST as effects. `sync_http` and `async_http` are its two faces, imported at first use.
+
+Neither follows a redirect, keeps a cookie or logs anything.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from toolwire.client.routes import Route
+from toolwire.core.errors import BadReplyError, NetworkError
+from toolwire.core.flow import Effect
+
+MAX_REPLY_BYTES = 128 * 2**20
+#: Routers forget a quiet connection without a word, so an older one is not used again.
+IDLE_SECONDS = 30
+
+
+@dataclass(slots=True)
+class Post(Effect):
+    """Send a request. Gives a `Response` once its headers are in, or raises `NetworkError`.
+
+    If a pooled connection turns out to be closed, the request is sent once more.
+    """
+
+    route: Route
+    target: str
+    headers: dict[str, str] = field(repr=False)
+    body: bytes = field(repr=False)
+    connect_timeout: float
+    #: The longest silence.
+    timeout: float
+    #: A `time.monotonic()` value that no wait may pass.
+    deadline: float | None = None
+
+    def perform(self) -> Any:
+        return _face("sync_http").send(self)
+
+    async def aperform(self) -> Any:
+        return await _face("async_http").send(self)
+
+    def failure(self, cause: BaseException, *, connected: bool) -> NetworkError:
+        """The error for a cause from the socket or TLS layer, the same on both faces."""
+        import ssl
+
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            error = NetworkError(
+                f"The certificate of {self.route!r} was refused: {cause.verify_message}. "
+                "For a private CA, pass ca_bundle= or set SSL_CERT_FILE."
+            )
+            error.retryable = False
+            return error
+        if isinstance(cause, TimeoutError):
+            option = "timeout" if connected else "connect_timeout"
+            return NetworkError(
+                f"No answer from {self.route!r} within {getattr(self, option):g} s. "
+                f"If it is only slow, raise {option}.",
+                code="timeout",
+            )
+        reason = str(cause)[:300] or type(cause).__name__
+        if connected:
+            return NetworkError(f"The connection to {self.route!r} broke ({reason}).")
+        return NetworkError(
+            f"Could not connect to {self.route!r} ({reason}). "
+            "Check the base URL, and that the server is running."
+        )
+
+
+class Response(Effect):
+    """As an effect, gives what has arrived of the body since last time, and b"" at its end."""
+
+    status: int
+    _size = 0
+
+    def headers(self) -> Iterable[tuple[str, str]]:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Return the connection to its pool if the body was read to its end, or else drop it."""
+        raise NotImplementedError
+
+    def _counted(self, data: bytes) -> bytes:
+        self._size += len(data)
+        if self._size > MAX_REPLY_BYTES:
+            error = BadReplyError(
+                f"The reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB. Lower max_tokens."
+            )
+            error.retryable = False
+            raise error
+        return data
+
+
+@cache
+def _face(name: str) -> ModuleType:
+    return import_module(f"toolwire.client.{name}")
