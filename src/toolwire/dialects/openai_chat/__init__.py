@@ -1,0 +1,31 @@
+"""OpenAI's Chat Completions, and the many servers that imitate it."""
+
+from toolwire.dialects.openai_chat.messages import NAME, decode_messages, encode_messages
+from toolwire.dialects.openai_chat.reply import decode_reply, encode_reply
+from toolwire.dialects.openai_chat.request import (
+    decode_request,
+    decode_tools,
+    encode_request,
+    encode_tools,
+)
+from toolwire.dialects.openai_chat.stream import StreamDecoder as stream_decoder
+from toolwire.dialects.openai_chat.stream import StreamEncoder as stream_encoder
+from toolwire.dialects.openai_shared import encode_error
+
+MESSAGES_FIELD = "messages"
+
+__all__ = [
+    "MESSAGES_FIELD",
+    "NAME",
+    "decode_messages",
+    "decode_reply",
+    "decode_request",
+    "decode_tools",
+    "encode_error",
+    "encode_messages",
+    "encode_reply",
+    "encode_request",
+    "encode_tools",
+    "stream_decoder",
+    "stream_encoder",
+]

@@ -1,0 +1,276 @@
+"""The `messages` of a Chat request.
+
+Private keys: `_role` (`developer`), `_list` (content that need not have been a list), `_refusal`
+and `_type` (Mistral's `document_url`).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from toolwire.core.errors import NotPortable
+from toolwire.core.json import JSON
+from toolwire.core.messages import (
+    Media,
+    Message,
+    Opaque,
+    Origin,
+    Part,
+    Reasoning,
+    Role,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from toolwire.core.tools import Dialect
+from toolwire.dialects.openai_shared import (
+    call_arguments,
+    decode_media,
+    extra_of,
+    file_name,
+    media_url,
+    message_of,
+    spelt,
+    take,
+    with_extra,
+)
+from toolwire.dialects.wire import arguments_text, leftovers, present
+
+NAME: Dialect = "openai-chat"
+ORIGIN = Origin(NAME)
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+# `parsed` and `parsed_arguments` are the SDK's own additions.
+ASSISTANT_FIELDS = frozenset(
+    {"role", "content", "refusal", "tool_calls", "function_call", "parsed", *_REASONING_FIELDS}
+)
+_CALL_FIELDS = frozenset({"id", "type", "index", "function", "custom", "cache_control"})
+_FUNCTION_FIELDS = frozenset({"name", "arguments", "input", "parsed_arguments"})
+_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user"}
+_MEDIA_KINDS = {"image_url": "image/*", "video_url": "video/*", "audio_url": "audio/*"}
+_AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav"}
+
+
+def decode_messages(entries: Sequence[Any]) -> list[Message]:
+    messages: list[Message] = []
+    for are_results, run in groupby(entries, lambda entry: entry["role"] in ("tool", "function")):
+        if are_results:
+            calls = messages[-1].calls if messages else ()
+            free_text = {call.id for call in calls if call.free_text}
+            results = [_decode_result(entry, free_text) for entry in run]
+            messages.append(message_of("tool", results, None, ORIGIN))
+        else:
+            messages += map(_decode_message, run)
+    return messages
+
+
+def _decode_message(entry: JSON) -> Message:
+    role = entry["role"]
+    if role == "assistant":
+        parts = decode_assistant(entry)
+        if entry.get("refusal"):
+            parts.append(Text(entry["refusal"], extra={"_refusal": True}))
+        return message_of("assistant", parts, leftovers(entry, ASSISTANT_FIELDS), ORIGIN)
+    extra = leftovers(entry, ("role", "content"))
+    if role == "developer":
+        extra = extra_of(extra, _role=role)
+    return message_of(_ROLES[role], _decode_content(entry.get("content")), extra, ORIGIN)
+
+
+def decode_assistant(entry: JSON, *, cut: bool = False) -> list[Part]:
+    """The reasoning, content and calls of a message, in that order."""
+    parts: list[Part] = []
+    if state := {
+        key: value for key, value in take(entry, _REASONING_FIELDS).items() if value != []
+    }:
+        parts.append(Reasoning(reasoning_text(state), state))
+    parts += _decode_content(entry.get("content"))
+    if calls := entry.get("tool_calls"):
+        parts += [_decode_call(call, cut) for call in calls]
+    elif (legacy := entry.get("function_call")) and legacy.get("name"):
+        parts.append(_decode_call({"function": legacy}, cut))
+    return parts
+
+
+def reasoning_text(fields: JSON) -> str:
+    """The thinking in a message or a delta. Servers that give it twice give the same words."""
+    text = fields.get("reasoning_content") or fields.get("reasoning")
+    if text and isinstance(text, str):
+        return text
+    details = fields.get("reasoning_details") or ()
+    return "".join([detail.get("text") or detail.get("summary") or "" for detail in details])
+
+
+def thinking_text(chunk: JSON) -> str:
+    """The words of one of Mistral's `thinking` chunks."""
+    thinking = chunk.get("thinking") or ""
+    return thinking if isinstance(thinking, str) else "".join(c.get("text", "") for c in thinking)
+
+
+def _decode_call(wire: JSON, cut: bool) -> ToolCall:
+    custom = wire.get("type") == "custom"
+    kind = "custom" if custom else "function"
+    fields = wire[kind]
+    extra = leftovers(wire, _CALL_FIELDS)
+    inner = leftovers(fields, _FUNCTION_FIELDS)
+    if inner or "index" in wire:
+        extra = extra_of(extra, take(wire, ("index",)), **{kind: inner})
+    return ToolCall(
+        str(wire.get("id") or ""),
+        fields["name"],
+        (fields.get("input") or "") if custom else call_arguments(fields.get("arguments"), cut=cut),
+        free_text=custom,
+        cache=wire.get("cache_control"),
+        extra=extra,
+    )
+
+
+def _decode_result(entry: JSON, free_text: set[str]) -> ToolResult:
+    call_id, name = entry.get("tool_call_id") or "", entry.get("name") or ""
+    extra = leftovers(entry, ("role", "content", "tool_call_id", "name"))
+    if name and entry["role"] == "tool":
+        extra = extra_of(extra, {"name": name})
+    content = entry.get("content")
+    parts = _decode_content(arguments_text(content) if isinstance(content, dict) else content)
+    return ToolResult(call_id, name, tuple(parts), free_text=call_id in free_text, extra=extra)
+
+
+def _decode_content(content: Any) -> list[Any]:
+    if isinstance(content, str):
+        return [Text(content)]
+    return [] if content is None else [_decode_part(part, len(content) == 1) for part in content]
+
+
+def _decode_part(wire: JSON, alone: bool) -> Part:
+    kind = wire["type"]
+    value, cache = wire.get(kind), wire.get("cache_control")
+    rest = leftovers(wire, ("type", kind, "cache_control"))
+    if kind in ("text", "refusal"):
+        extra = extra_of(rest, _refusal=kind == "refusal", _list=alone and not cache)
+        return Text(wire[kind], cache=cache, extra=extra)
+    if kind == "thinking":
+        return Reasoning(thinking_text(wire), wire)
+    if kind in _MEDIA_KINDS:
+        fields = {"url": value} if isinstance(value, str) else wire[kind]
+        extra = extra_of(rest, **{kind: leftovers(fields, ("url",))})
+        return decode_media(_MEDIA_KINDS[kind], fields["url"], {}, cache=cache, extra=extra)
+    if kind == "input_audio" and isinstance(value, dict):
+        subtype = "mpeg" if value["format"] == "mp3" else value["format"]
+        return Media(f"audio/{subtype}", value["data"], cache=cache, extra=rest)
+    if kind == "file" and isinstance(value, dict):
+        extra = extra_of(rest, file=leftovers(value, ("file_data", "file_id", "filename")))
+        return decode_media(
+            "application/*", value.get("file_data"), value, cache=cache, extra=extra
+        )
+    if kind == "document_url":
+        extra = extra_of(rest, _type=kind)
+        return decode_media("application/*", value, {}, cache=cache, extra=extra)
+    # What a model added can be left out elsewhere. What a user attached cannot.
+    return Opaque(wire, essential=None if kind in ("reference", "redacted_thinking") else kind)
+
+
+def encode_messages(messages: Sequence[Message]) -> list[JSON]:
+    entries: list[JSON] = []
+    # A tool message holds only text, so the results' media follow the last of them.
+    attachments: list[Part] = []
+    for message in messages:
+        if message.role == "tool":
+            results = [part for part in message.parts if isinstance(part, ToolResult)]
+            entries += [_encode_result(result, attachments) for result in results]
+            continue
+        if attachments:
+            entries.append({"role": "user", "content": _encode_content(attachments)})
+            attachments = []
+        if message.role == "assistant":
+            entry = encode_assistant(message.parts)
+            if entry["content"] is None and "tool_calls" not in entry:
+                entry["content"] = ""
+        else:
+            role = spelt(message.extra, "_role") if message.role == "system" else None
+            entry = {"role": role or message.role, "content": _encode_content(message.parts)}
+        entries.append(with_extra(entry, message.extra))
+    if attachments:
+        entries.append({"role": "user", "content": _encode_content(attachments)})
+    return entries
+
+
+def encode_assistant(parts: Sequence[Part]) -> JSON:
+    entry: JSON = {"role": "assistant", "content": None}
+    content: list[Part] = []
+    for part in parts:
+        if isinstance(part, ToolCall):
+            entry.setdefault("tool_calls", []).append(_encode_call(part))
+        elif isinstance(part, Reasoning) and "type" not in part.data:
+            entry.update(part.data)
+        elif isinstance(part, Media):
+            raise NotPortable(
+                f"{NAME} has no place for {part.mime_type} in an assistant's turn.",
+                feature="assistant-media",
+            )
+        else:
+            content.append(part)
+    if content:
+        entry["content"] = _encode_content(content)
+    return entry
+
+
+def _encode_call(call: ToolCall) -> JSON:
+    kind, field = ("custom", "input") if call.free_text else ("function", "arguments")
+    wire: JSON = {"id": call.id, "type": kind, kind: {"name": call.name, field: call.arguments}}
+    if call.cache:
+        wire["cache_control"] = call.cache
+    return with_extra(wire, call.extra)
+
+
+def _encode_result(result: ToolResult, attachments: list[Part]) -> JSON:
+    parts: list[Part] = [part for part in result.parts if not isinstance(part, Media)]
+    if len(parts) < len(result.parts):
+        attachments.append(Text(f"Attached to the result of call {result.call_id}:"))
+        attachments += [part for part in result.parts if isinstance(part, Media)]
+        parts = parts or [Text("The result is attached to the next user message.")]
+    content = _encode_content(parts)
+    if result.cache and content:
+        content = [_encode_part(part) for part in parts]
+        content[-1] = {**content[-1], "cache_control": result.cache}
+    entry = {"role": "tool", "tool_call_id": result.call_id, "content": content}
+    return with_extra(entry, result.extra)
+
+
+def _encode_content(parts: Sequence[Part]) -> str | list[JSON]:
+    if len(parts) == 1 and isinstance(text := parts[0], Text) and not (text.extra or text.cache):
+        return text.text
+    return [_encode_part(part) for part in parts] or ""
+
+
+def _encode_part(part: Part) -> JSON:
+    match part:
+        case Text():
+            kind = "refusal" if spelt(part.extra, "_refusal") else "text"
+            wire: JSON = {"type": kind, kind: part.text}
+        case Media():
+            kind, value = _encode_media(part)
+            wire = {"type": kind, kind: value}
+        case Reasoning() | Opaque():
+            wire = dict(part.data)
+        case _:
+            raise NotPortable(
+                f"{NAME} has calls only in assistant turns, and results only in tool turns.",
+                feature="misplaced-call",
+            )
+    if part.cache:
+        wire["cache_control"] = part.cache
+    return with_extra(wire, part.extra)
+
+
+def _encode_media(media: Media) -> tuple[str, Any]:
+    family, _, subtype = media.mime_type.partition("/")
+    if spelt(media.extra, "_type"):
+        return "document_url", media_url(media)
+    if family == "audio" and media.data is not None:
+        return "input_audio", {"data": media.data, "format": _AUDIO_FORMATS.get(subtype, subtype)}
+    if f"{family}_url" in _MEDIA_KINDS and not media.file_id:
+        return f"{family}_url", {"url": media_url(media)}
+    file = present(filename=file_name(media), file_data=media_url(media), file_id=media.file_id)
+    return "file", file

@@ -1,0 +1,136 @@
+"""A Chat reply. Only its first choice is read; the others stay in `extra`."""
+
+from __future__ import annotations
+
+import time
+
+from msgspec.structs import replace
+
+from toolwire.core.json import JSON, merge
+from toolwire.core.messages import Media, Message, Part, Reasoning, Text, ToolCall
+from toolwire.core.replies import Reply, Stop
+from toolwire.dialects import openai_shared as shared
+from toolwire.dialects.failures import provider_error
+from toolwire.dialects.openai_chat.messages import (
+    ASSISTANT_FIELDS,
+    NAME,
+    ORIGIN,
+    decode_assistant,
+    encode_assistant,
+)
+from toolwire.dialects.wire import leftovers, new_id, present
+
+_STOPS: dict[str, Stop] = {
+    **dict.fromkeys(("", "stop", "end", "end_turn", "stop_sequence", "eos", "eos_token"), "end"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "tool_calls"),
+    **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
+    **dict.fromkeys(("content_filter", "refusal", "safety", "sensitive"), "refusal"),
+    "model_context_window_exceeded": "length",
+    "malformed_function_call": "malformed",
+}
+# `length` is the one standard word for a turn that did not finish.
+_FINISH_REASONS = {"end": "stop", "tool_calls": "tool_calls", "refusal": "content_filter"}
+
+_ENVELOPE = ("created", "system_fingerprint", "service_tier")
+_BODY_FIELDS = frozenset({"id", "object", "model", "choices", "usage", *_ENVELOPE})
+# These describe an answer, and servers refuse them when it is sent back.
+_ANSWER_ONLY = ("annotations", "audio", "channel", "executed_tools", "images", "index")
+_MESSAGE_FIELDS = ASSISTANT_FIELDS | set(_ANSWER_ONLY)
+
+
+def decode_reply(body: JSON) -> Reply:
+    if body.get("error") or body.get("object") == "error":
+        raise provider_error(None, body)
+    choice, *others = body["choices"]
+    raise_if_failed(choice)
+    entry, raw_stop = choice["message"], choice.get("finish_reason")
+    parts = decode_assistant(entry, cut=_stop(raw_stop, None, "") == "length")
+    refusal = entry.get("refusal") or ""
+    refusal += "".join(
+        p.text for p in parts if type(p) is Text and shared.spelt(p.extra, "_refusal")
+    )
+    parts = [
+        replace(part, id=shared.derived_id("call_", [body.get("id"), entry], position))
+        if isinstance(part, ToolCall) and not part.id
+        else part
+        for position, part in enumerate(parts)
+        if not isinstance(part, Text) or (part.text and not shared.spelt(part.extra, "_refusal"))
+    ]
+    message = Message("assistant", tuple(parts), ORIGIN, leftovers(entry, _MESSAGE_FIELDS))
+    rest = shared.extra_of(
+        leftovers(choice, ("index", "message", "finish_reason")),
+        message=leftovers(shared.take(entry, _ANSWER_ONLY), ()),
+    )
+    return Reply(
+        message,
+        _stop(raw_stop, bool(message.calls), refusal),
+        raw_stop,
+        shared.decode_usage(body.get("usage"), "prompt", "completion"),
+        detail=refusal,
+        id=body.get("id"),
+        model=body.get("model"),
+        extra=shared.extra_of(
+            leftovers(body, _BODY_FIELDS),
+            shared.take(body, _ENVELOPE),
+            choices=(rest or others) and [rest or {}, *others],
+            _usage=body.get("usage"),
+        ),
+    )
+
+
+def raise_if_failed(choice: JSON) -> None:
+    """Routers report an upstream's failure inside the choice."""
+    if choice.get("error") or choice.get("finish_reason") in ("error", "network_error"):
+        unexplained = "The provider ended the reply with an error, and gave no reason."
+        raise provider_error(None, {"error": choice.get("error") or unexplained})
+
+
+def _stop(raw: str | None, has_calls: bool | None, refusal: str) -> Stop:
+    # Google writes `function_call_filter: MALFORMED_FUNCTION_CALL`.
+    stop = _STOPS.get((raw or "").lower().rpartition(" ")[2], "other")
+    if refusal or (raw or "").startswith("content_filter"):
+        return "refusal"
+    if has_calls and stop == "end":
+        return "tool_calls"
+    return "malformed" if stop == "tool_calls" and not has_calls else stop
+
+
+def encode_reply(reply: Reply) -> JSON:
+    own = shared.is_own(reply, NAME)
+    extra = dict(reply.extra or {}) if own else {}
+    rest, *others = extra.pop("choices", [{}])
+    refusal = reply.detail if reply.stop == "refusal" else ""
+    finish = reply.raw_stop
+    if not (own and finish and _stop(finish, bool(reply.calls), refusal) == reply.stop):
+        finish = _FINISH_REASONS.get(reply.stop, "length")
+
+    entry = _encode_message(reply.message, own) | {"refusal": refusal or None}
+    if finish == "function_call" and len(reply.calls) == 1 and not reply.calls[0].free_text:
+        entry["function_call"] = entry.pop("tool_calls")[0]["function"]
+    choice = {"index": 0, "message": entry, "finish_reason": finish, "logprobs": None}
+    body = {
+        "id": new_id("chatcmpl-") if reply.id is None else reply.id,
+        "object": "chat.completion",
+        "model": reply.model or "",
+        "choices": [merge(choice, rest), *others],
+        "usage": shared.encode_usage(reply.usage, extra, "prompt", "completion"),
+    }
+    shared.with_extra(body, extra).setdefault("created", int(time.time()))
+    return body
+
+
+def _encode_message(message: Message, own: bool) -> JSON:
+    parts = message.parts
+    if own and any(isinstance(part, Reasoning) and part.data for part in parts):
+        return shared.with_extra(encode_assistant(parts), message.extra)
+    # A reply's content is one string, so its pictures go where OpenRouter puts them.
+    images = [p for p in parts if isinstance(p, Media) and p.mime_type.startswith("image/")]
+    kept: list[Part] = [Text(message.text)] if message.text else []
+    kept += [part for part in parts if isinstance(part, Media) and part not in images]
+    kept += [call if own else replace(call, extra=None, cache=None) for call in message.calls]
+    thinking = "\n\n".join([p.text for p in parts if isinstance(p, Reasoning) and p.text])
+    pictures = [{"type": "image_url", "image_url": {"url": shared.media_url(p)}} for p in images]
+    entry = encode_assistant(kept) | present(
+        reasoning_content=thinking or None, images=pictures or None
+    )
+    return shared.with_extra(entry, message.extra if own else None)

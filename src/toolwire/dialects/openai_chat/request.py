@@ -1,0 +1,166 @@
+"""A Chat request.
+
+Spellings:
+- `max_tokens`: that field, not `max_completion_tokens`.
+- `choice-any`: Mistral's `any`, not `required`.
+- `no-stream-usage`: a stream does not ask for usage.
+- `functions`: the legacy `functions`, `function_call` and role `function`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from toolwire.core.errors import NotPortable
+from toolwire.core.json import JSON
+from toolwire.core.requests import Request
+from toolwire.core.tools import Builtin, Declaration
+from toolwire.dialects import openai_shared as shared
+from toolwire.dialects.openai_chat.messages import NAME, decode_messages, encode_messages
+from toolwire.dialects.wire import leftovers, present
+
+
+def decode_request(body: JSON) -> Request:
+    rest = leftovers(body, ("model", "messages")) or {}
+    spelt = {
+        "max_tokens": "max_tokens" in rest and "max_completion_tokens" not in rest,
+        "choice-any": rest.get("tool_choice") == "any",
+        "no-stream-usage": rest.get("stream") and not _take_stream_usage(rest),
+        "functions": "functions" in rest and "tools" not in rest,
+    }
+    if spelt["functions"]:
+        _from_legacy(rest)
+    # Groq's `default` is no amount, and no one else knows it.
+    effort = (
+        None if rest.get("reasoning_effort") == "default" else rest.pop("reasoning_effort", None)
+    )
+    limit_field = "max_tokens" if spelt["max_tokens"] else "max_completion_tokens"
+    settings, envelope = shared.decode_common(rest, limit_field, effort)
+    if output := shared.decode_output(rest.get("response_format")):
+        del rest["response_format"]
+    elif rest.get("response_format") == {"type": "text"}:
+        envelope["response_format"] = rest.pop("response_format")
+    return Request(
+        model=body.get("model"),
+        messages=decode_messages(body["messages"]),
+        tools=decode_tools(rest.pop("tools", ())),
+        choice=shared.decode_choice(rest),
+        output=output,
+        settings=settings,
+        stream=bool(rest.pop("stream", False)),
+        cache=rest.pop("cache_control", None),
+        extra=shared.extra_of(rest, envelope),
+        dialect=NAME,
+        spellings=frozenset(name for name, used in spelt.items() if used),
+    )
+
+
+def _take_stream_usage(rest: JSON) -> bool:
+    options = dict(rest.pop("stream_options", {}))
+    wanted = options.pop("include_usage", False)
+    if options:
+        rest["stream_options"] = options
+    return bool(wanted)
+
+
+def _from_legacy(rest: JSON) -> None:
+    rest["tools"] = [_tagged("function", function) for function in rest.pop("functions")]
+    if choice := rest.pop("function_call", None):
+        rest["tool_choice"] = choice if isinstance(choice, str) else _tagged("function", choice)
+
+
+def encode_request(request: Request) -> JSON:
+    spellings = request.spellings
+    limit_field = "max_tokens" if "max_tokens" in spellings else "max_completion_tokens"
+    settings, effort = shared.encode_settings(request.settings, limit_field)
+    body = present(
+        model=request.model,
+        messages=encode_messages(request.messages),
+        tools=encode_tools(request.tools) or None,
+        **shared.encode_choice(request, _tagged),
+        response_format=request.output and shared.encode_output(request.output, _tagged),
+        **settings,
+        reasoning_effort=effort,
+        cache_control=request.cache,
+        stream=request.stream or None,
+    )
+    if request.stream and "no-stream-usage" not in spellings:
+        body["stream_options"] = {"include_usage": True}
+    if "choice-any" in spellings and body.get("tool_choice") == "required":
+        body["tool_choice"] = "any"
+    if "functions" in spellings:
+        _to_legacy(body, request)
+    return shared.with_extra(body, request.extra)
+
+
+def _to_legacy(body: JSON, request: Request) -> None:
+    """Respell `body` with the legacy fields, if they can say all that it says."""
+    choice = body.get("tool_choice", {})
+    if (
+        any(len(message.calls) > 1 for message in request.messages)
+        or any(tool["type"] != "function" for tool in body.get("tools", ()))
+        or not (choice in ({}, "auto", "none") or "function" in choice)
+    ):
+        return
+    if "tools" in body:
+        body["functions"] = [tool["function"] for tool in body.pop("tools")]
+    if body.pop("tool_choice", None):
+        body["function_call"] = choice if isinstance(choice, str) else choice["function"]
+    name = ""
+    for entry in body["messages"]:
+        if "function" in entry.get("tool_calls", [{}])[0]:
+            entry["function_call"] = entry.pop("tool_calls")[0]["function"]
+            name = entry["function_call"]["name"]
+        elif entry["role"] == "tool" and name:
+            del entry["tool_call_id"]
+            entry.update(role="function", name=name)
+
+
+def decode_tools(tools: Sequence[Any]) -> list[Declaration | Builtin]:
+    return [_decode_tool(tool) for tool in tools]
+
+
+def _decode_tool(wire: JSON) -> Declaration | Builtin:
+    kind = wire.get("type") or "function"
+    if kind not in ("function", "custom"):
+        return shared.decode_builtin(wire, NAME)
+    fields = wire[kind]
+    extra = leftovers(wire, ("type", kind, "cache_control"))
+    if inner := leftovers(fields, shared.FUNCTION_FIELDS):
+        extra = {**(extra or {}), kind: inner}
+    return shared.decode_declaration(
+        kind,
+        fields,
+        strict=bool(fields.get("strict")),
+        cache=wire.get("cache_control"),
+        extra=extra,
+        dialect=NAME if extra else None,
+    )
+
+
+def encode_tools(tools: Sequence[Declaration | Builtin]) -> list[JSON]:
+    return [_encode_tool(tool) for tool in tools]
+
+
+def _encode_tool(tool: Declaration | Builtin) -> JSON:
+    if isinstance(tool, Builtin):
+        if tool.data is None or tool.dialect not in (None, NAME):
+            raise NotPortable(
+                f"{NAME} has no built-in {tool.kind!r}. Use openai-responses.", feature=tool.kind
+            )
+        return tool.data
+    fields = shared.encode_declaration(tool)
+    if tool.free_text is None:
+        if tool.strict:
+            fields["strict"] = True
+    elif tool.free_text["type"] == "grammar":
+        fields["format"] = _tagged("grammar", leftovers(tool.free_text, ("type",)) or {})
+    wire = _tagged("function" if tool.free_text is None else "custom", fields)
+    if tool.cache:
+        wire["cache_control"] = tool.cache
+    return shared.with_extra(wire, tool.extra)
+
+
+def _tagged(kind: str, fields: JSON) -> JSON:
+    return {"type": kind, kind: fields}

@@ -1,0 +1,31 @@
+"""OpenAI's Responses API."""
+
+from toolwire.dialects.openai_responses.messages import NAME, decode_messages, encode_messages
+from toolwire.dialects.openai_responses.reply import decode_reply, encode_reply
+from toolwire.dialects.openai_responses.request import (
+    decode_request,
+    decode_tools,
+    encode_request,
+    encode_tools,
+)
+from toolwire.dialects.openai_responses.stream import StreamDecoder as stream_decoder
+from toolwire.dialects.openai_responses.stream import StreamEncoder as stream_encoder
+from toolwire.dialects.openai_shared import encode_error
+
+MESSAGES_FIELD = "input"
+
+__all__ = [
+    "MESSAGES_FIELD",
+    "NAME",
+    "decode_messages",
+    "decode_reply",
+    "decode_request",
+    "decode_tools",
+    "encode_error",
+    "encode_messages",
+    "encode_reply",
+    "encode_request",
+    "encode_tools",
+    "stream_decoder",
+    "stream_encoder",
+]

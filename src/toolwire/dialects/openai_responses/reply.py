@@ -1,0 +1,135 @@
+"""A Responses reply."""
+
+from __future__ import annotations
+
+import time
+
+from msgspec.structs import replace
+
+from toolwire.core.json import JSON
+from toolwire.core.messages import Media, Message, Opaque, Part, Reasoning, Text, ToolCall
+from toolwire.core.replies import Reply, Stop
+from toolwire.dialects import openai_shared as shared
+from toolwire.dialects.failures import provider_error
+from toolwire.dialects.openai_responses.messages import ORIGIN, decode_assistant, encode_assistant
+from toolwire.dialects.openai_responses.tools import NAME
+from toolwire.dialects.wire import leftovers, new_id
+
+_BODY_FIELDS = frozenset({"id", "object", "model", "output", "output_text", "status", "usage"})
+_REASONS: dict[str, Stop] = {
+    "max_output_tokens": "length",
+    "max_tokens": "length",
+    "length": "length",
+    "content_filter": "refusal",
+}
+# Built-in tools that wait for the client to act, unless the server's output follows them.
+_CLIENT_RUN = ("local_shell_call", "shell_call", "apply_patch_call", "computer_call")
+_ID_PREFIXES = {"message": "msg_", "reasoning": "rs_", "function_call": "fc_"}
+# Most of a reply repeats the request. These are the fields that say something new.
+_NEWS = ("moderation", "content_filters", "citations", "conversation")
+
+
+def decode_reply(body: JSON) -> Reply:
+    if body.get("error") or body.get("status") == "failed":
+        raise provider_error(None, body)
+    parts = decode_assistant(body["output"], cut=body.get("status") == "incomplete")
+    refusals = [p for p in parts if isinstance(p, Text) and shared.spelt(p.extra, "_refusal")]
+    parts = [
+        replace(part, id=shared.derived_id("call_", [body.get("id"), body["output"]], position))
+        if isinstance(part, ToolCall) and not part.id
+        else part
+        for position, part in enumerate(parts)
+        if not (refusals and shared.spelt(part.extra, "_refusal"))
+    ]
+    message = Message("assistant", tuple(parts), ORIGIN)
+    stop, detail = _stop(body, message)
+    return Reply(
+        message,
+        "refusal" if refusals else stop,
+        body.get("status"),
+        shared.decode_usage(body.get("usage"), "input", "output"),
+        detail="".join([refusal.text for refusal in refusals]) or detail,
+        id=body.get("id"),
+        model=body.get("model"),
+        extra=shared.extra_of(
+            shared.take(body, _NEWS),
+            leftovers(body, _BODY_FIELDS.union(_NEWS)),
+            _usage=body.get("usage"),
+        ),
+    )
+
+
+def _stop(body: JSON, message: Message) -> tuple[Stop, str]:
+    status = body.get("status")
+    if status == "incomplete":
+        reason = (body.get("incomplete_details") or {}).get("reason") or ""
+        return _REASONS.get(reason, "other"), reason
+    if status not in (None, "completed", "complete"):
+        return "other", f"The response is {status}."
+    if calls := message.calls:
+        statuses = [(shared.spelt(call.extra, "_item") or {}).get("status") for call in calls]
+        return "length" if "incomplete" in statuses else "tool_calls", ""
+    items = [part.data for part in message.parts if isinstance(part, Opaque)]
+    answered = {item.get("call_id") for item in items if item.get("type", "").endswith("_output")}
+    for item in items:
+        kind = item.get("type")
+        waits = kind in _CLIENT_RUN or item.get("execution") == "client"
+        if kind == "mcp_approval_request" or (waits and item.get("call_id") not in answered):
+            return "other", f"The model waits for the client to answer its {kind}."
+    return "end", ""
+
+
+def encode_reply(reply: Reply) -> JSON:
+    own = shared.is_own(reply, NAME)
+    extra = reply.extra if own else None
+    reply_id = new_id("resp_") if reply.id is None else reply.id
+    refusal = reply.detail if reply.stop == "refusal" and reply.detail not in _REASONS else ""
+    parts = [_as_output(part, own) for part in reply.message.parts]
+    if refusal:
+        parts.append(Text(refusal, extra={"_refusal": True, "_item": {}}))
+    output = encode_assistant([part for part in parts if part is not None])
+    body: JSON = {
+        "id": reply_id,
+        "object": "response",
+        "status": reply.raw_stop,
+        "model": reply.model or "",
+        "output": [_completed(item, reply_id, n) for n, item in enumerate(output)],
+        "usage": shared.encode_usage(reply.usage, extra, "input", "output"),
+    }
+    shared.with_extra(body, extra)
+    if not (own and reply.raw_stop and _stop(body, reply.message)[0] == reply.stop):
+        finished = reply.stop in ("end", "tool_calls") or (refusal and not reply.calls)
+        reason = next((word for word, stop in _REASONS.items() if stop == reply.stop), None)
+        body["status"] = "completed" if finished else "incomplete"
+        body["incomplete_details"] = None if finished else {"reason": reason}
+    return with_required_fields(body)
+
+
+def with_required_fields(body: JSON) -> JSON:
+    required = {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+    return {"created_at": int(time.time()), "error": None, **required, **body}
+
+
+def _as_output(part: Part, own: bool) -> Part | None:
+    """`part` with nothing that another dialect put in it, and in a form that an item can hold."""
+    match part:
+        case Reasoning() if not (own and part.data):
+            summary = [{"type": "summary_text", "text": part.text}]
+            return Reasoning(part.text, {"summary": summary}) if part.text else None
+        case Media() if part.mime_type.startswith("image/") and part.data:
+            return Opaque({"type": "image_generation_call", "result": part.data})
+        case Opaque() if not own:
+            return None
+    return part if own else replace(part, extra=None)
+
+
+def _completed(item: JSON, reply_id: str, position: int) -> JSON:
+    """`item` with the fields that are optional in input but not in output."""
+    kind = item.get("type", "message")
+    if kind == "message" and isinstance(item["content"], str):
+        text = {"type": "output_text", "text": item["content"], "annotations": []}
+        item = {**item, "content": [text]}
+    if "id" in item:
+        return item
+    made_up = shared.derived_id(_ID_PREFIXES.get(kind, "item_"), reply_id, position)
+    return {"id": made_up, "type": kind, "status": "completed", **item}

@@ -1,0 +1,90 @@
+"""A Responses request.
+
+Spelling: `input-text`, a lone user message as a string.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from toolwire.core.json import JSON
+from toolwire.core.messages import Message, Text
+from toolwire.core.requests import Request
+from toolwire.dialects import openai_shared as shared
+from toolwire.dialects.openai_responses.messages import decode_messages, encode_messages
+from toolwire.dialects.openai_responses.tools import NAME, decode_tools, encode_tools
+from toolwire.dialects.wire import leftovers, present
+
+_SERVER_STATE = ("previous_response_id", "conversation", "prompt")
+
+
+def decode_request(body: JSON) -> Request:
+    rest = leftovers(body, ("model",)) or {}
+    items = rest.pop("input", ())
+    is_text = isinstance(items, str)
+    messages = [Message("user", (Text(items),))] if is_text else decode_messages(items)
+    if "instructions" in rest:
+        messages.insert(0, Message("system", (Text(rest.pop("instructions")),)))
+
+    reasoning, text = rest.pop("reasoning", {}), rest.pop("text", {})
+    settings, envelope = shared.decode_common(rest, "max_output_tokens", reasoning.get("effort"))
+    output = shared.decode_output(text.get("format"))
+    if text == {"format": {"type": "text"}}:
+        envelope["text"], text = text, {}
+    return Request(
+        model=body.get("model"),
+        messages=messages,
+        tools=decode_tools(rest.pop("tools", ())),
+        choice=shared.decode_choice(rest),
+        output=output,
+        settings=settings,
+        stream=bool(rest.pop("stream", False)),
+        extra=shared.extra_of(
+            rest,
+            envelope,
+            reasoning=leftovers(reasoning, ("effort",)),
+            text=leftovers(text, ("format",) if output else ()),
+        ),
+        dialect=NAME,
+        server_state=tuple(field for field in _SERVER_STATE if rest.get(field)),
+        spellings=frozenset({"input-text"} if is_text else ()),
+    )
+
+
+def encode_request(request: Request) -> JSON:
+    instructions = list(takewhile(_is_instruction, request.messages))
+    items = encode_messages(request.messages[len(instructions) :])
+    settings, effort = shared.encode_settings(request.settings, "max_output_tokens")
+    output = request.output and shared.encode_output(request.output, _tagged)
+    body = present(
+        model=request.model,
+        instructions=_joined(instructions) if instructions else None,
+        input=items[0]["content"] if _is_lone_text(request, items) else items,
+        tools=encode_tools(request.tools) or None,
+        **shared.encode_choice(request, _tagged),
+        text=output and {"format": output},
+        **settings,
+        reasoning=effort and {"effort": effort},
+        stream=request.stream or None,
+    )
+    return shared.with_extra(body, request.extra)
+
+
+def _is_instruction(message: Message) -> bool:
+    plain = (isinstance(part, Text) and not part.extra for part in message.parts)
+    return message.role == "system" and not message.extra and all(plain)
+
+
+def _joined(messages: Sequence[Message]) -> str:
+    return "\n\n".join([p.text for message in messages for p in message.parts if type(p) is Text])
+
+
+def _is_lone_text(request: Request, items: list[JSON]) -> bool:
+    if "input-text" not in request.spellings or len(items) != 1:
+        return False
+    return items[0].get("role") == "user" and isinstance(items[0]["content"], str)
+
+
+def _tagged(kind: str, fields: JSON) -> JSON:
+    return {"type": kind, **fields}

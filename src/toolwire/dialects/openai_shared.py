@@ -1,0 +1,293 @@
+"""What Chat Completions and Responses spell alike.
+
+Both keep fields that change no meaning, such as a timestamp or a default spelt out, under the
+private key `_envelope` of an `extra`. Those go back on the wire, and need no note when dropped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+from zlib import crc32
+
+from msgspec.structs import asdict
+
+from toolwire.core import errors
+from toolwire.core.json import JSON, dumps, merge
+from toolwire.core.messages import Media, Message, Opaque, Origin, Part, Reasoning, Role, ToolResult
+from toolwire.core.replies import Reply, Usage
+from toolwire.core.requests import OutputFormat, Request, Settings
+from toolwire.core.tools import Builtin, Declaration, Dialect, Mode, ToolChoice
+from toolwire.dialects.wire import arguments_text, present
+
+FUNCTION_FIELDS = frozenset({"type", "name", "description", "parameters", "strict", "format"})
+_MODES: dict[str, Mode] = {"auto": "auto", "none": "none", "required": "any", "any": "any"}
+_PLAIN_SETTINGS = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
+_DEFAULTS = {"stream": False, "parallel_tool_calls": True, "n": 1}
+_BUILTIN_KINDS = {
+    "web_search": "web_search",
+    "browser_search": "web_search",
+    "web_fetch": "web_fetch",
+    "code_interpreter": "code_execution",
+    "tool_search": "tool_search",
+}
+_ERROR_WORDS: dict[type[errors.ProviderError], tuple[str, str | None]] = {
+    errors.ContextOverflowError: ("invalid_request_error", "context_length_exceeded"),
+    errors.BadRequestError: ("invalid_request_error", None),
+    errors.AuthenticationError: ("authentication_error", "invalid_api_key"),
+    errors.NotFoundError: ("not_found_error", None),
+    errors.QuotaError: ("insufficient_quota", "insufficient_quota"),
+    errors.RateLimitError: ("rate_limit_error", "rate_limit_exceeded"),
+    errors.ProviderError: ("server_error", None),
+}
+
+
+def extra_of(rest: JSON | None, envelope: JSON | None = None, **nested: Any) -> JSON | None:
+    """An `extra` of the unread fields, the envelope and whichever of `nested` say something."""
+    for key, value in nested.items():
+        if value:
+            rest = {**(rest or {}), key: value}
+    return {**(rest or {}), "_envelope": envelope} if envelope else rest or None
+
+
+def with_extra(wire: JSON, extra: JSON | None) -> JSON:
+    """`wire`, with the envelope filling its gaps and the public fields of `extra` laid over it."""
+    if extra:
+        for key, value in extra.get("_envelope", {}).items():
+            wire.setdefault(key, value)
+        merge(wire, {key: value for key, value in extra.items() if not key.startswith("_")})
+    return wire
+
+
+def spelt(extra: JSON | None, key: str) -> Any:
+    """The spelling that a decoder recorded under a private key, if any."""
+    return extra.get(key) if extra else None
+
+
+def take(wire: JSON, keys: Iterable[str]) -> JSON:
+    """The fields of `wire` among `keys` that are not null."""
+    return {key: wire[key] for key in keys if wire.get(key) is not None}
+
+
+def _holds_state(parts: Sequence[Part]) -> bool:
+    """Whether a message of these parts means something only to its own dialect."""
+    for part in parts:
+        if part.extra or type(part) in (Reasoning, Opaque):
+            return True
+        if isinstance(part, Media) and part.file_id:
+            return True
+        if isinstance(part, ToolResult) and _holds_state(part.parts):
+            return True
+    return False
+
+
+def message_of(role: Role, parts: Sequence[Part], extra: JSON | None, origin: Origin) -> Message:
+    return Message(role, tuple(parts), origin if extra or _holds_state(parts) else None, extra)
+
+
+def decode_declaration(kind: str, fields: JSON, **more: Any) -> Declaration:
+    """A function or custom tool, from the fields that Chat nests and Responses does not."""
+    free_text = (fields.get("format") or {"type": "text"}) if kind == "custom" else None
+    if free_text and "grammar" in free_text:
+        free_text = {"type": "grammar", **free_text["grammar"]}
+    schema = fields.get("parameters")
+    return Declaration(
+        fields["name"],
+        fields.get("description") or "",
+        {"type": "object", "properties": {}} if schema is None else schema,
+        free_text=free_text,
+        **more,
+    )
+
+
+def encode_declaration(tool: Declaration) -> JSON:
+    fields: JSON = {"name": tool.name}
+    if tool.description:
+        fields["description"] = tool.description
+    if tool.free_text is None:
+        fields["parameters"] = tool.schema
+    else:
+        fields["format"] = tool.free_text
+    return fields
+
+
+def decode_builtin(wire: JSON, dialect: Dialect) -> Builtin:
+    name = wire["type"].removeprefix("openrouter:")
+    kinds = (kind for word, kind in _BUILTIN_KINDS.items() if name.startswith(word))
+    return Builtin(next(kinds, wire["type"]), wire, dialect)
+
+
+def decode_common(rest: JSON, limit_field: str, effort: str | None) -> tuple[Settings, JSON]:
+    """Take the settings, and the defaults that are spelt out, from a request's unread fields."""
+    stop = rest.pop("stop", None)
+    settings = Settings(
+        max_tokens=rest.pop(limit_field, None),
+        stop=(stop,) if isinstance(stop, str) else stop and tuple(stop),
+        effort=effort,
+        **{key: rest.pop(key) for key in _PLAIN_SETTINGS if key in rest},
+    )
+    return settings, {key: rest.pop(key) for key in _DEFAULTS if rest.get(key) == _DEFAULTS[key]}
+
+
+def encode_settings(settings: Settings, limit_field: str) -> tuple[JSON, str | None]:
+    """The settings' fields, and the effort, which each dialect puts in its own place."""
+    fields = take(asdict(settings), _PLAIN_SETTINGS)
+    if settings.max_tokens is not None:
+        fields[limit_field] = settings.max_tokens
+    if settings.stop:
+        fields["stop"] = list(settings.stop)
+    # Leaving it out would not turn reasoning on, and `medium` is the default where it is on.
+    return fields, "medium" if settings.effort == "auto" else settings.effort
+
+
+def decode_choice(rest: JSON) -> ToolChoice | None:
+    """Take the tool choice from a request's unread fields. One that names a built-in stays."""
+    wire = rest.get("tool_choice")
+    if not (parallel := rest.get("parallel_tool_calls") is not False):
+        del rest["parallel_tool_calls"]
+    choice = None
+    if isinstance(wire, str):
+        choice = ToolChoice(_MODES[wire], parallel=parallel)
+    elif wire and (name := _tool_name(wire)):
+        choice = ToolChoice("force", name, parallel=parallel)
+    elif wire and wire["type"] == "allowed_tools":
+        subset = wire.get("allowed_tools", wire)
+        names = tuple(name for tool in subset["tools"] if (name := _tool_name(tool)))
+        choice = ToolChoice(_MODES[subset["mode"]], allowed=names, parallel=parallel)
+        if len(names) < len(subset["tools"]):
+            return choice
+    if choice:
+        del rest["tool_choice"]
+    return choice or (None if parallel else ToolChoice("auto", parallel=False))
+
+
+def _tool_name(reference: JSON) -> str | None:
+    kind = reference.get("type", "function")
+    return reference.get(kind, reference)["name"] if kind in ("function", "custom") else None
+
+
+def encode_choice(request: Request, tagged: Callable[[str, JSON], JSON]) -> JSON:
+    """The choice's fields. `tagged` writes an object of a given type, nested or flat."""
+    choice = request.choice
+    if choice is None:
+        return {}
+
+    def reference(name: str) -> JSON:
+        declared = (tool for tool in request.tools if isinstance(tool, Declaration))
+        custom = any(tool.free_text and tool.name == name for tool in declared)
+        return tagged("custom" if custom else "function", {"name": name})
+
+    wire: str | JSON = "required" if choice.mode == "any" else choice.mode
+    if choice.tool_name is not None:
+        wire = reference(choice.tool_name)
+    elif choice.allowed is not None and choice.mode != "none":
+        wire = tagged("allowed_tools", {"mode": wire, "tools": [*map(reference, choice.allowed)]})
+    return present(tool_choice=wire, parallel_tool_calls=None if choice.parallel else False)
+
+
+def decode_output(wire: JSON | None) -> OutputFormat | None:
+    """The JSON format that `wire` asks for. None leaves any other format to `extra`."""
+    if wire == {"type": "json_object"}:
+        return OutputFormat(None)
+    if not wire or wire["type"] != "json_schema":
+        return None
+    fields = wire.get("json_schema", wire)
+    return OutputFormat(
+        fields.get("schema"),
+        fields.get("name") or "output",
+        fields.get("description") or "",
+        bool(fields.get("strict")),
+    )
+
+
+def encode_output(output: OutputFormat, tagged: Callable[[str, JSON], JSON]) -> JSON:
+    if output.schema is None:
+        return {"type": "json_object"}
+    fields = present(name=output.name, description=output.description or None)
+    return tagged("json_schema", fields | {"schema": output.schema, "strict": bool(output.strict)})
+
+
+def decode_media(kind: str, source: str | None, fields: Mapping[str, Any], **more: Any) -> Media:
+    """Media of a `kind` such as `image/*`, from a URL, a data URL, bare base64 or a file id."""
+    data = url = None
+    if source and source.startswith("data:") and (end := source.find(";base64,", 0, 256)) > 0:
+        kind, data = source[len("data:") : end] or kind, source[end + len(";base64,") :]
+    elif source and ":" not in source[:64]:
+        data = source
+    else:
+        url = source
+    return Media(kind, data, url, fields.get("file_id"), fields.get("filename"), **more)
+
+
+def media_url(media: Media) -> str | None:
+    if media.data is None:
+        return media.url
+    # Without a type, the data came bare, and a made-up type would only mislead.
+    return media.data if "*" in media.mime_type else f"data:{media.mime_type};base64,{media.data}"
+
+
+def file_name(media: Media) -> str | None:
+    """OpenAI refuses a file's data without a name."""
+    if media.filename or media.data is None:
+        return media.filename
+    from mimetypes import guess_extension
+
+    return f"file{guess_extension(media.mime_type) or ''}"
+
+
+def call_arguments(arguments: Any, *, cut: bool) -> str:
+    """No arguments mean `{}`, unless the turn was `cut` before the model could write any."""
+    return "" if cut and not arguments and arguments != {} else arguments_text(arguments)
+
+
+def derived_id(prefix: str, seed: Any, position: int) -> str:
+    """An id for what came without one, the same whenever `seed` and `position` are."""
+    return f"{prefix}{crc32(dumps(seed)):08x}{position:04x}"
+
+
+def is_own(reply: Reply, dialect: Dialect) -> bool:
+    """Whether the wire fields that `reply` carries are this dialect's."""
+    origin = reply.message.origin
+    return origin is None or origin.dialect == dialect
+
+
+def decode_usage(wire: JSON | None, input_word: str, output_word: str) -> Usage:
+    if not wire:
+        return Usage()
+    read, written = (int(wire.get(f"{word}_tokens") or 0) for word in (input_word, output_word))
+    cache = wire.get(f"{input_word}_tokens_details") or {}
+    reasoning = (wire.get(f"{output_word}_tokens_details") or wire).get("reasoning_tokens")
+    cached = take(wire, ("cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens"))
+    # xAI and Google count reasoning in the total but not in the output.
+    uncounted = max(int(wire.get("total_tokens") or 0) - read - written, 0) if read else 0
+    return Usage(
+        read,
+        written + uncounted,
+        int(cache.get("cached_tokens") or max(cached.values(), default=0)),
+        int(cache.get("cache_write_tokens") or 0),
+        int(reasoning or uncounted),
+    )
+
+
+def encode_usage(usage: Usage, extra: JSON | None, input_word: str, output_word: str) -> JSON:
+    """The provider's own usage object, for as long as it still says what `usage` says."""
+    original: JSON | None = spelt(extra, "_usage")
+    if original and decode_usage(original, input_word, output_word) == usage:
+        return original
+    return {
+        f"{input_word}_tokens": usage.input_tokens,
+        f"{output_word}_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens + usage.output_tokens,
+        f"{input_word}_tokens_details": {
+            "cached_tokens": usage.cached_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        },
+        f"{output_word}_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+    }
+
+
+def encode_error(error: errors.ProviderError) -> JSON:
+    kind, code = next(words for cls, words in _ERROR_WORDS.items() if isinstance(error, cls))
+    return {
+        "error": {"message": str(error), "type": kind, "param": None, "code": code or error.code}
+    }

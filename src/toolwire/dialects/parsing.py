@@ -1,0 +1,130 @@
+"""Payloads as callers hold them, read into our data. A wrong shape gives one of our errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from toolwire.core.errors import BadReplyError, InputError
+from toolwire.core.json import JSON, loads, valid_text
+from toolwire.core.messages import Message
+from toolwire.core.replies import Reply
+from toolwire.core.requests import OutputFormat, Request, Settings
+from toolwire.core.tools import ToolChoice
+from toolwire.dialects.codec import codec
+from toolwire.dialects.detection import messages_dialect, reply_dialect, request_dialect
+from toolwire.dialects.failures import provider_error
+from toolwire.dialects.guards import (
+    MISSHAPEN,
+    check_tools,
+    check_types,
+    checked,
+    fault,
+    plain,
+    unreadable,
+)
+from toolwire.dialects.sse import SSEParser
+from toolwire.dialects.streams import ReplyReader
+from toolwire.dialects.wire import frame
+
+__all__ = ["decode_messages", "decode_request", "parse", "plain"]
+
+_RequestFields = tuple[
+    Sequence[Message], str | None, ToolChoice | None, OutputFormat | None, Settings, JSON | None
+]
+
+
+def parse(body: Any, dialect: str | None = None) -> Reply:
+    """Read a model's reply: a dict, JSON or SSE as text or bytes, or an official SDK's object.
+
+    A list or iterator of a stream's events will do too. Raises `ProviderError` if the body
+    reports an error, is cut short or cannot be read.
+
+    >>> parse({"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}).text
+    'Hi'
+    """
+    if dialect is not None:
+        codec(dialect)
+    if isinstance(body, str | bytes | bytearray | memoryview):
+        data = valid_text(body).encode() if isinstance(body, str) else bytes(body)
+        data = data.removeprefix(b"\xef\xbb\xbf")
+        try:
+            body = loads(data)
+        except ValueError:
+            return _parse_stream(data, dialect)
+    elif hasattr(body, "__next__"):
+        body = plain(list(body))
+    else:
+        body = plain(body)
+    if isinstance(body, list | tuple):
+        return _parse_stream(b"".join(map(frame, body)), dialect)
+    if not isinstance(body, dict):
+        raise BadReplyError(f"A reply is a JSON object or an event stream, not {body!r:.60}.")
+    if _is_error(body):
+        raise provider_error(None, body)
+    dialect = dialect or _detected(iter([body]))
+    try:
+        return checked(codec(dialect).decode_reply(body))
+    except MISSHAPEN as error:
+        raise unreadable(dialect, error) from None
+
+
+def _is_error(body: JSON) -> bool:
+    flat = "error" in (body.get("object"), body.get("type")) or body.keys() == {"detail"}
+    return flat or bool(body.get("error"))
+
+
+def _parse_stream(data: bytes, dialect: str | None) -> Reply:
+    reader = ReplyReader(dialect or _detected(_events(data)))
+    reader.feed(data)
+    return reader.finish()
+
+
+def _events(data: bytes) -> Iterator[JSON]:
+    parser = SSEParser()
+    yield from parser.events(data)
+    yield from parser.close()
+
+
+def _detected(events: Iterator[JSON]) -> str:
+    for event in events:
+        try:
+            return reply_dialect(event)
+        except InputError:
+            if _is_error(event):
+                raise provider_error(None, event) from None
+    raise BadReplyError("The body is not a whole reply or event stream in any dialect.")
+
+
+def decode_request(body: Any, dialect: str | None = None) -> Request:
+    """A request in any dialect. Raises `InputError` if it is malformed."""
+    body = plain(body)
+    if not isinstance(body, dict):
+        raise InputError(f"A request is a JSON object, not {body!r:.60}.")
+    reader = codec(dialect or request_dialect(body))
+    try:
+        request = reader.decode_request(body)
+        check_tools(request.tools)
+        fields = request.messages, request.model, request.choice, request.output, request.settings
+        check_types((*fields, request.cache), _RequestFields)
+    except InputError:
+        raise
+    except MISSHAPEN as error:
+        raise InputError(f"The request is not valid {reader.NAME}: {fault(error)}.") from None
+    return request
+
+
+def decode_messages(entries: Sequence[Any], dialect: str | None = None) -> list[Message]:
+    """A conversation in any dialect. Raises `InputError` if it is malformed."""
+    entries = plain(entries)
+    if not isinstance(entries, list | tuple):
+        raise InputError(f"A conversation is a list of messages, not {entries!r:.60}.")
+    reader = codec(dialect or messages_dialect(entries))
+    try:
+        messages = reader.decode_messages(entries)
+        check_types(messages, list[Message])
+    except InputError:
+        raise
+    except MISSHAPEN as error:
+        raise InputError(f"The messages are not valid {reader.NAME}: {fault(error)}.") from None
+    return messages
