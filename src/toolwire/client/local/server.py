@@ -1,27 +1,35 @@
-"""llama.cpp's server, run inside this process on loopback."""
+"""llama.cpp's server on loopback, for as long as this process lives.
+
+It runs in a child process. Loaded into this one, the library hangs or crashes at exit when a
+request is in flight or the process has forked.
+"""
 
 from __future__ import annotations
 
 import atexit
 import os
 import secrets
+import signal
+import subprocess
+import sys
+import tempfile
 import threading
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from toolwire.client.local.download import NAME, weights
 from toolwire.core.errors import InputError, missing_extra
+from toolwire.core.json import dumps
 
-_CONTEXT_TOKENS = 16384
+_WORKER = Path(__file__).with_name("worker.py")
 _starting = threading.Lock()
 _addresses: dict[str, tuple[str, str]] = {}
-_servers: list[Any] = []
 
 
 def serve(name: str) -> tuple[str, str]:
     """The base URL and key of a server for the GGUF file `name`, or for the default model if "".
 
-    It starts at the first call, and runs until the process ends.
+    It starts at the first call.
     """
     with _starting:
         if name not in _addresses:
@@ -30,35 +38,52 @@ def serve(name: str) -> tuple[str, str]:
 
 
 def _start(name: str) -> tuple[str, str]:
-    # All that can be wrong is checked before the download.
     threads = _threads()
-    path = _gguf_file(name) if name else None
-    llama = _llama()
-    key = secrets.token_urlsafe()
-    settings = llama.CommonParams()
-    settings.model.path = str(path or weights())
-    settings.model_alias = {path.stem if path else NAME}
-    settings.hostnames, settings.port = ["127.0.0.1"], 0
-    # Any web page can post to a loopback port, so the server needs a key.
-    settings.api_keys, settings.ui = [key], False
-    settings.n_ctx, settings.cache_ram_mib = _CONTEXT_TOKENS, 512
-    settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = threads
-    settings.sampling.temp, settings.sampling.seed = 0, 0
-    settings.verbosity = -1
-    try:
-        _servers.append(llama.Server(settings))
-    except RuntimeError:
-        raise InputError(
-            f"llama.cpp cannot load {settings.model.path}. It may be cut short, of an unknown "
-            "architecture or too large for the memory. Delete it and download it again."
-        ) from None
-    atexit.register(_stop, os.getpid())
-    return f"{_servers[-1].listening_address}/v1", key
+    given = _gguf_file(name) if name else None
+    if find_spec("xllamacpp") is None:
+        raise missing_extra("local", "The local model")
+    path, key = given or weights(), secrets.token_urlsafe()
+    alias = given.stem if given else NAME
+    with tempfile.TemporaryFile() as log:
+        worker = subprocess.Popen(
+            [sys.executable, "-P", _WORKER],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            # Threads that spin are several times slower on a busy machine.
+            env={"OMP_WAIT_POLICY": "passive", **os.environ},
+            start_new_session=True,  # Ctrl-C stops a request, not the server.
+        )
+        atexit.register(_stop, worker, os.getpid())
+        assert worker.stdin and worker.stdout  # noqa: PT018
+        settings = {"path": str(path), "alias": alias, "key": key, "threads": threads}
+        worker.stdin.write(dumps(settings) + b"\n")
+        for line in worker.stdout:
+            if line.startswith(b"http://"):
+                return f"{line.decode().strip()}/v1", key
+        status = worker.wait()
+        log.seek(0)
+        raise InputError(_failure(path, status, log.read().decode(errors="replace")))
 
 
-def _stop(owner: int) -> None:
-    if os.getpid() == owner:
-        _servers.clear()
+def _stop(worker: subprocess.Popen[bytes], owner: int) -> None:
+    if os.getpid() == owner:  # A fork's exit must leave its parent's server running.
+        with worker:
+            worker.kill()
+
+
+def _failure(path: Path, status: int, log: str) -> str:
+    if "libgomp" in log:
+        return "llama.cpp needs OpenMP. Run `apt install libgomp1` or `dnf install libgomp`."
+    if status == -signal.SIGILL:
+        return "This build of llama.cpp needs a CPU with AVX2. Use `ollama:` or another server."
+    lines = log.strip().splitlines() or [f"exit status {status}"]
+    cause = next((line for line in lines if "error loading model" in line), lines[-1])
+    return (
+        f"llama.cpp cannot run {path} ({cause.rpartition('error loading model: ')[2]}). "
+        "If the file is damaged, delete it and download it again."
+    )
 
 
 def _threads() -> int:
@@ -84,18 +109,3 @@ def _gguf_file(name: str) -> Path:
     if magic != b"GGUF":
         raise InputError(f"local:{name} is not a GGUF file. {fix}")
     return path
-
-
-def _llama() -> Any:
-    # Read when the library loads. Threads that spin are several times slower on a busy machine.
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    try:
-        import xllamacpp  # type: ignore[import-untyped]
-    except ModuleNotFoundError:
-        raise missing_extra("local", "The local model") from None
-    except ImportError as error:
-        fix = "Reinstall the `local` extra."
-        if "libgomp" in str(error):
-            fix = "Install OpenMP: `apt install libgomp1` or `dnf install libgomp`."
-        raise InputError(f"llama.cpp cannot be loaded ({error}). {fix}") from None
-    return xllamacpp
