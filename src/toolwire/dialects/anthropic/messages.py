@@ -1,0 +1,81 @@
+"""The entries of `messages`.
+
+Results and the user's words after them share one entry, unless the private key `_apart` says
+that they came in two.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from toolwire.core.errors import InputError
+from toolwire.core.json import JSON
+from toolwire.core.messages import Message, Origin, ToolResult
+from toolwire.dialects.anthropic.blocks import (
+    decode_content,
+    encode_block,
+    encode_content,
+    is_plain,
+)
+from toolwire.dialects.anthropic.tools import NAME
+from toolwire.dialects.replay import message_from, restored, results_joined
+from toolwire.dialects.wire import leftovers
+
+ORIGIN = Origin(NAME)
+
+_FIELDS = frozenset({"role", "content"})
+# How each role's plain text is written by default. An assistant's is a list, as in a reply.
+_FORMS = {"user": "string", "system": "string", "assistant": "list"}
+
+
+def decode_messages(entries: Sequence[Any]) -> list[Message]:
+    messages: list[Message] = []
+    after_results = split = False
+    for index, entry in enumerate(entries):
+        role, content = entry["role"], entry.get("content")
+        if role not in _FORMS:
+            raise InputError(
+                f"messages[{index}] has the role {role!r}. Use user, assistant or system."
+            )
+        parts = decode_content(content)
+        extra = leftovers(entry, _FIELDS) if len(entry) > 2 or content is None else None
+        form = "string" if isinstance(content, str) else "list"
+        if form == "list" and role == "user" and ToolResult in map(type, parts):
+            results = tuple([part for part in parts if type(part) is ToolResult])
+            messages.append(message_from(ORIGIN, "tool", results, extra))
+            split |= after_results
+            if after_results := len(results) == len(parts):
+                continue
+            parts, extra = tuple([part for part in parts if type(part) is not ToolResult]), None
+        elif form != _FORMS[role] and is_plain(parts):
+            extra = {**(extra or {}), "_form": form}
+        if after_results and role == "user":
+            extra = {**(extra or {}), "_apart": True}
+        after_results = False
+        messages.append(message_from(ORIGIN, role, parts, extra))
+    return results_joined(messages) if split else messages
+
+
+def encode_messages(messages: Sequence[Message]) -> list[JSON]:
+    entries: list[JSON] = []
+    after_results = False
+    for message in messages:
+        role, extra = message.role, message.extra
+        if after_results and role in ("user", "tool") and not (extra and "_apart" in extra):
+            entries[-1]["content"] += map(encode_block, message.parts)
+        elif role == "tool":
+            entries.append({"role": "user", "content": [encode_block(p) for p in message.parts]})
+        else:
+            form = (extra and extra.get("_form")) or _FORMS[role]
+            entries.append({"role": role, "content": encode_content(message.parts, form)})
+        if extra:
+            restored(entries[-1], extra)
+        after_results = role == "tool"
+    return entries
+
+
+def decode_system(system: Any) -> Message:
+    parts = decode_content(system)
+    listed = is_plain(parts) and not isinstance(system, str)
+    return message_from(ORIGIN, "system", parts, {"_form": "list"} if listed else None)

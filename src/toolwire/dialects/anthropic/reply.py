@@ -1,0 +1,142 @@
+"""A whole reply, or an error."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from toolwire.core.errors import NotPortable, ProviderError, QuotaError
+from toolwire.core.json import JSON
+from toolwire.core.messages import Media, Message, Part, ToolCall
+from toolwire.core.replies import Reply, Stop, Usage
+from toolwire.dialects.anthropic.blocks import decode_content, encode_block
+from toolwire.dialects.anthropic.messages import ORIGIN
+from toolwire.dialects.anthropic.tools import NAME
+from toolwire.dialects.failures import provider_error, status_of
+from toolwire.dialects.replay import call_id, readable_in, restored, stop_word
+from toolwire.dialects.wire import leftovers, new_id
+
+_STOPS: dict[str, Stop] = {
+    "tool_use": "tool_calls",
+    "end_turn": "end",
+    "stop_sequence": "end",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refusal",
+    "pause_turn": "pause",
+    "compaction": "pause",
+    "schema_enforcement_failed": "malformed",
+}
+_ERRORS = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
+_FIELDS = frozenset({"id", "type", "role", "model", "content", "stop_reason", "usage"})
+
+
+def decode_reply(body: JSON) -> Reply:
+    if body.get("error") or body.get("type") == "error":
+        raise provider_error(None, body)
+    parts = list(decode_content(body["content"]))
+    raw_stop = body.get("stop_reason")
+    stop = _STOPS.get(raw_stop or "", "other")
+    called = False
+    for position, part in enumerate(parts):
+        if isinstance(part, ToolCall):
+            called = True
+            if not part.id:
+                parts[position] = replace(part, id=call_id(body.get("id"), position, part))
+    if called and stop == "end":
+        stop = "tool_calls"
+    elif not called and stop == "tool_calls":
+        stop = "malformed"
+    extra = leftovers(body, _FIELDS) or {}
+    counts = leftovers(body.get("usage") or {}, ()) or {}
+    usage = _take_usage(counts)
+    if counts:
+        extra["usage"] = counts
+    container = extra.get("container") if stop == "pause" else None
+    return Reply(
+        Message("assistant", tuple(parts), ORIGIN),
+        stop,
+        raw_stop,
+        usage,
+        extra.get("stop_details", {}).get("explanation") or "",
+        body.get("id"),
+        body.get("model"),
+        extra or None,
+        {"container": container["id"]} if container else None,
+    )
+
+
+def encode_reply(reply: Reply) -> JSON:
+    reply = readable_in(NAME, reply)
+    return {
+        **opening(reply.id, reply.model),
+        "content": [reply_block(part) for part in reply.message.parts],
+        **closing(reply),
+    }
+
+
+def encode_error(error: ProviderError) -> JSON:
+    status = 402 if isinstance(error, QuotaError) else status_of(error)
+    kind = _ERRORS.get(status) or ("api_error" if status >= 500 else "invalid_request_error")
+    return {"type": "error", "error": {"type": kind, "message": str(error)}}
+
+
+def opening(reply_id: str | None, model: str | None) -> JSON:
+    """A reply's fields as they stand before it has any content."""
+    return {
+        "id": reply_id or new_id("msg_"),
+        "type": "message",
+        "role": "assistant",
+        "model": model or "",
+        "content": [],
+        "stop_reason": None,
+        "stop_sequence": None,
+        "usage": {"input_tokens": 0, "output_tokens": 0},
+    }
+
+
+def closing(reply: Reply) -> JSON:
+    """The fields that are known once a reply has ended."""
+    usage = reply.usage
+    counts: JSON = {
+        "input_tokens": max(usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens, 0),
+        "cache_creation_input_tokens": usage.cache_write_tokens,
+        "cache_read_input_tokens": usage.cached_tokens,
+        "output_tokens": usage.output_tokens,
+    }
+    if usage.reasoning_tokens:
+        counts["output_tokens_details"] = {"thinking_tokens": usage.reasoning_tokens}
+    fields = {"stop_reason": stop_word(reply, _STOPS), "stop_sequence": None, "usage": counts}
+    if reply.stop == "refusal" and reply.detail:
+        fields["stop_details"] = {"type": "refusal", "explanation": reply.detail}
+    return restored(fields, reply.extra)
+
+
+def reply_block(part: Part) -> JSON:
+    if isinstance(part, Media):
+        raise NotPortable(
+            f"The reply holds {part.mime_type}, and Anthropic's replies hold no media.",
+            feature="media-output",
+        )
+    return encode_block(part)
+
+
+def _take_usage(counts: JSON) -> Usage:
+    read = counts.pop("cache_read_input_tokens", 0)
+    written = counts.pop("cache_creation_input_tokens", 0)
+    details = dict(counts.get("output_tokens_details") or ())
+    if thinking := details.pop("thinking_tokens", 0):
+        counts["output_tokens_details"] = details
+        if not details:
+            del counts["output_tokens_details"]
+    total = counts.pop("input_tokens", 0) + read + written
+    return Usage(total, counts.pop("output_tokens", 0), read, written, thinking or 0)

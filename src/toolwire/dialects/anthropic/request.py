@@ -1,0 +1,159 @@
+"""The body of a Messages request.
+
+Spellings:
+
+- `effort-only`: an effort is sent without a `thinking` field.
+"""
+
+from __future__ import annotations
+
+from toolwire.core.errors import InputError, NotPortable
+from toolwire.core.json import JSON
+from toolwire.core.messages import Message, Text
+from toolwire.core.requests import OutputFormat, Request, Settings
+from toolwire.core.tools import Mode, ToolChoice
+from toolwire.dialects.anthropic.blocks import encode_content
+from toolwire.dialects.anthropic.messages import decode_messages, decode_system, encode_messages
+from toolwire.dialects.anthropic.tools import NAME, decode_tools, encode_tools
+from toolwire.dialects.replay import restored, set_aside
+from toolwire.dialects.wire import leftovers, present
+
+_MODES: dict[str, Mode] = {"auto": "auto", "any": "any", "none": "none", "tool": "force"}
+_SAMPLING = ("max_tokens", "temperature", "top_p", "top_k")
+_SECTIONS = ("thinking", "output_config", "tool_choice")
+
+
+def decode_request(body: JSON) -> Request:
+    # Each field is taken out of `rest` as it is read, and what stays is the request's `extra`.
+    rest = set_aside(leftovers(body, {"messages"}), {"stream": False}) or {}
+    thinking, config, choice = sections = [
+        leftovers(rest.pop(name, {}), ()) or {} for name in _SECTIONS
+    ]
+    messages = decode_messages(body["messages"])
+    if system := rest.pop("system", None):
+        messages.insert(0, decode_system(system))
+    effort_only = "effort" in config and thinking.get("type") != "adaptive"
+    effort, budget = _take_thinking(thinking, config)
+    stop = rest.pop("stop_sequences", None)
+    settings = Settings(
+        stop=None if stop is None else (stop,) if isinstance(stop, str) else tuple(stop),
+        effort=effort,
+        thinking_budget=budget,
+        **{name: rest.pop(name, None) for name in _SAMPLING},
+    )
+    read: JSON = {
+        "model": rest.pop("model", None),
+        "tools": decode_tools(rest.pop("tools", ())),
+        "choice": _take_choice(choice),
+        "output": _take_format(config, "format") or _take_format(rest, "output_format"),
+        "stream": bool(rest.pop("stream", False)),
+        "cache": rest.pop("cache_control", None),
+    }
+    rest.update({name: left for name, left in zip(_SECTIONS, sections, strict=True) if left})
+    container = rest.get("container")
+    reused = container.get("id") if isinstance(container, dict) else container
+    return Request(
+        messages=messages,
+        settings=settings,
+        extra=rest or None,
+        dialect=NAME,
+        server_state=("container",) if reused else (),
+        spellings=frozenset({"effort-only"} if effort_only else ()),
+        **read,
+    )
+
+
+def encode_request(request: Request) -> JSON:
+    settings, messages = request.settings, request.messages
+    count = next((i for i, m in enumerate(messages) if not _is_instruction(m)), len(messages))
+    system = [part for message in messages[:count] for part in message.parts]
+    form = (messages[0].extra or {}).get("_form", "string") if count else "string"
+    effort = None if settings.effort in ("none", "auto") else settings.effort
+    body = present(
+        model=request.model,
+        max_tokens=settings.max_tokens,
+        system=encode_content(system, form) if system else None,
+        messages=encode_messages(messages[count:]),
+        tools=encode_tools(request.tools) or None,
+        tool_choice=_choice(request.choice) if request.choice else None,
+        thinking=_thinking(settings, "effort-only" in request.spellings),
+        output_config=present(effort=effort, format=_format(request.output)) or None,
+        temperature=settings.temperature,
+        top_p=settings.top_p,
+        top_k=settings.top_k,
+        stop_sequences=list(settings.stop) if settings.stop else None,
+        cache_control=request.cache,
+        stream=request.stream or None,
+    )
+    restored(body, request.extra)
+    # Options such as `display` are refused once the setting that they qualify is gone.
+    for name in ("thinking", "tool_choice"):
+        if name in body and "type" not in body[name]:
+            del body[name]
+    if body.get("thinking", {}).get("type") == "disabled":
+        body["thinking"] = {"type": "disabled"}
+    return body
+
+
+def _is_instruction(message: Message) -> bool:
+    """Whether `system` can hold it. It has no room for a change of tools, or for options."""
+    return (
+        message.role == "system"
+        and all(isinstance(part, Text) for part in message.parts)
+        and all(key.startswith("_") for key in message.extra or ())
+    )
+
+
+def _take_thinking(thinking: JSON, config: JSON) -> tuple[str | None, int | None]:
+    kind = thinking.get("type")
+    if kind in ("enabled", "adaptive", "disabled"):
+        del thinking["type"]
+    if kind == "disabled":
+        return "none", None
+    budget = thinking.pop("budget_tokens") if kind == "enabled" else None
+    return config.pop("effort", "auto" if kind == "adaptive" else None), budget
+
+
+def _thinking(settings: Settings, effort_only: bool) -> JSON | None:
+    if settings.thinking_budget is not None:
+        return {"type": "enabled", "budget_tokens": settings.thinking_budget}
+    if settings.effort == "none":
+        return {"type": "disabled"}
+    if settings.effort == "auto" or (settings.effort and not effort_only):
+        return {"type": "adaptive"}
+    return None
+
+
+def _take_choice(choice: JSON) -> ToolChoice | None:
+    if not choice:
+        return None
+    if (kind := choice.pop("type", None)) not in _MODES:
+        raise InputError(f"tool_choice has the type {kind!r}. Use auto, any, none or tool.")
+    return ToolChoice(
+        _MODES[kind],
+        choice.pop("name") if kind == "tool" else None,
+        parallel=not choice.pop("disable_parallel_tool_use", False),
+    )
+
+
+def _choice(choice: ToolChoice) -> JSON:
+    serial = not choice.parallel and choice.mode != "none"
+    return present(
+        type="tool" if choice.mode == "force" else choice.mode,
+        name=choice.tool_name,
+        disable_parallel_tool_use=serial or None,
+    )
+
+
+def _take_format(holder: JSON, key: str) -> OutputFormat | None:
+    if holder.get(key, {}).get("type") != "json_schema":
+        return None
+    return OutputFormat(holder.pop(key)["schema"], strict=True)
+
+
+def _format(output: OutputFormat | None) -> JSON | None:
+    if output and output.schema is None:
+        raise NotPortable(
+            "Anthropic has no JSON mode without a schema. Give one.", feature="json-mode"
+        )
+    return {"type": "json_schema", "schema": output.schema} if output else None

@@ -1,0 +1,26 @@
+"""Gemini's generateContent format."""
+
+from toolwire.dialects.gemini.messages import decode_messages, encode_messages
+from toolwire.dialects.gemini.reply import decode_reply, encode_error, encode_reply
+from toolwire.dialects.gemini.request import decode_request, encode_request
+from toolwire.dialects.gemini.stream import Decoder as stream_decoder
+from toolwire.dialects.gemini.stream import Encoder as stream_encoder
+from toolwire.dialects.gemini.tools import NAME, decode_tools, encode_tools
+
+MESSAGES_FIELD = "contents"
+
+__all__ = [
+    "MESSAGES_FIELD",
+    "NAME",
+    "decode_messages",
+    "decode_reply",
+    "decode_request",
+    "decode_tools",
+    "encode_error",
+    "encode_messages",
+    "encode_reply",
+    "encode_request",
+    "encode_tools",
+    "stream_decoder",
+    "stream_encoder",
+]

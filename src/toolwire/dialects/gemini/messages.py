@@ -1,0 +1,103 @@
+"""The entries of `contents`.
+
+Neighbouring model turns are written as one, since a call must follow a user's turn, unless the
+private key `_apart` says that they came as two.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+from typing import Any
+
+from toolwire.core.errors import InputError
+from toolwire.core.json import JSON
+from toolwire.core.messages import Message, Origin, Role, Text, ToolResult
+from toolwire.dialects.gemini.keys import listed, tidy
+from toolwire.dialects.gemini.parts import decode_part, encode_part
+from toolwire.dialects.gemini.tools import NAME
+from toolwire.dialects.replay import message_from, restored, results_joined
+from toolwire.dialects.wire import leftovers
+
+ORIGIN = Origin(NAME)
+# "skip_thought_signature_validator" in base64: Google's stand-in for another model's call.
+PLACEHOLDER_SIGNATURE = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
+
+_FIELDS = frozenset({"role", "parts"})
+_ROLES: dict[str, Role] = {
+    "user": "user",
+    "model": "assistant",
+    "assistant": "assistant",
+    "function": "user",
+    "tool": "user",
+    "system": "system",
+}
+
+
+def decode_messages(entries: Sequence[Any]) -> list[Message]:
+    messages: list[Message] = []
+    previous, split = None, False
+    for index, entry in enumerate(listed(entries)):
+        extra = None
+        if isinstance(entry, str) or not _FIELDS.issuperset(entry):
+            entry = as_content(entry)
+            extra = leftovers(entry, _FIELDS)
+        word = entry.get("role") or "user"
+        if (role := _ROLES.get(word.lower())) is None:
+            raise InputError(f"contents[{index}] has the role {word!r}. Use user or model.")
+        parts = tuple([decode_part(part) for part in listed(entry.get("parts"))])
+        if role == "assistant" == previous:
+            extra = {**(extra or {}), "_apart": True}
+        elif role == "user" and ToolResult in map(type, parts):
+            results = tuple([part for part in parts if type(part) is ToolResult])
+            messages.append(message_from(ORIGIN, "tool", results, extra))
+            split |= previous == "tool"
+            if len(results) == len(parts):
+                previous = "tool"
+                continue
+            parts, extra = tuple([part for part in parts if type(part) is not ToolResult]), None
+        messages.append(message_from(ORIGIN, role, parts, extra))
+        previous = role
+    return results_joined(messages) if split else messages
+
+
+def encode_messages(messages: Sequence[Message], spellings: Container[str] = ()) -> list[JSON]:
+    ids, media = "no-call-ids" not in spellings, "media-after-results" not in spellings
+    contents: list[JSON] = []
+    previous = None
+    for message in messages:
+        role, extra = message.role, message.extra
+        parts = [encode_part(part, ids, media) for part in message.parts]
+        if role == previous and role in ("assistant", "tool") and "_apart" not in (extra or ()):
+            contents[-1]["parts"] += parts
+        else:
+            contents.append({"role": "model" if role == "assistant" else "user", "parts": parts})
+        if extra:
+            restored(contents[-1], extra)
+        previous = role
+        if role == "tool" and not media and (moved := _attachments(message)):
+            contents.append({"role": "user", "parts": moved})
+            previous = "user"
+    if "placeholder-signatures" in spellings:
+        for content in contents:
+            for part in content["parts"]:
+                if "functionCall" in part:
+                    part.setdefault("thoughtSignature", PLACEHOLDER_SIGNATURE)
+                    break
+    return contents
+
+
+def as_content(entry: Any) -> JSON:
+    """A tidy content, from one that may be just its text or its parts."""
+    entry = tidy(entry)
+    return entry if isinstance(entry, dict) and entry.keys() & _FIELDS else {"parts": entry}
+
+
+def _attachments(message: Message) -> list[JSON]:
+    """The media of each result, after words that say whose they are."""
+    parts: list[JSON] = []
+    for result in message.parts:
+        if isinstance(result, ToolResult) and (
+            media := [encode_part(part) for part in result.parts if not isinstance(part, Text)]
+        ):
+            parts += {"text": f"Attached to the result of {result.name}:"}, *media
+    return parts

@@ -1,0 +1,178 @@
+"""The body of a generateContent request. The model and streaming are chosen by the URL.
+
+Spellings:
+
+- `openapi-schema`: the output schema goes under `responseSchema`.
+- `validated`: the mode `VALIDATED` stands for `auto`.
+- `no-call-ids`: calls and results are sent without ids.
+- `placeholder-signatures`: a model turn's first call gets a stand-in if it has no signature.
+- `media-after-results`: the media of results go in a user turn of their own.
+"""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from toolwire.core.errors import InputError
+from toolwire.core.json import JSON
+from toolwire.core.requests import OutputFormat, Request, Settings
+from toolwire.core.tools import Declaration, Mode, ToolChoice
+from toolwire.dialects.gemini.keys import listed, tidy
+from toolwire.dialects.gemini.messages import ORIGIN, as_content, decode_messages, encode_messages
+from toolwire.dialects.gemini.parts import decode_part, encode_part
+from toolwire.dialects.gemini.tools import NAME, decode_tools, encode_tools
+from toolwire.dialects.replay import message_from, restored, set_aside
+from toolwire.dialects.wire import leftovers, present
+
+_MODES: dict[str, Mode] = {"AUTO": "auto", "VALIDATED": "auto", "ANY": "any", "NONE": "none"}
+_SAMPLING = {
+    "max_tokens": "maxOutputTokens",
+    "temperature": "temperature",
+    "top_p": "topP",
+    "top_k": "topK",
+    "seed": "seed",
+    "presence_penalty": "presencePenalty",
+    "frequency_penalty": "frequencyPenalty",
+}
+# The efforts that have no `thinkingLevel`.
+_BUDGETS = {"none": 0, "auto": -1}
+_DEFAULTS = {"responseModalities": ["TEXT"], "candidateCount": 1, "responseMimeType": "text/plain"}
+_SERVER_STATE = ("cachedContent", "continuationToken")
+
+
+def decode_request(body: JSON) -> Request:
+    # Each field is taken out of `rest` as it is read, and what stays is the request's `extra`.
+    rest = tidy(leftovers(body, ("contents", "tools")) or {})
+    messages = decode_messages(body["contents"])
+    system = as_content(rest.pop("systemInstruction", ()))
+    if parts := tuple(map(decode_part, listed(system.get("parts")))):
+        role = present(_role=system.get("role")) or None
+        messages.insert(0, message_from(ORIGIN, "system", parts, role))
+
+    spellings = set()
+    config = rest.pop("generationConfig", {})
+    if "responseSchema" in config:
+        spellings.add("openapi-schema")
+    settings, output = _take_settings(config), _take_output(config)
+    set_aside(config, _DEFAULTS)
+    if stated := config.pop("_stated", None):
+        rest["_stated"] = {"generationConfig": stated}
+    _keep(rest, "generationConfig", config)
+
+    tools = decode_tools(body.get("tools") or ())
+    tool_config = rest.pop("toolConfig", {})
+    calling = tool_config.pop("functionCallingConfig", {})
+    mode = calling.pop("mode", "MODE_UNSPECIFIED").upper()
+    if mode == "VALIDATED":
+        spellings.add("validated")
+        tools = [replace(t, strict=True) if isinstance(t, Declaration) else t for t in tools]
+    choice = _decode_choice(mode, tuple(listed(calling.pop("allowedFunctionNames", None))))
+    _keep(tool_config, "functionCallingConfig", calling)
+    _keep(rest, "toolConfig", tool_config)
+    return Request(
+        messages=messages,
+        model=rest.pop("model", "").removeprefix("models/") or None,
+        tools=tools,
+        choice=choice,
+        output=output,
+        settings=settings,
+        extra=rest or None,
+        dialect=NAME,
+        server_state=tuple(name for name in _SERVER_STATE if name in rest),
+        spellings=frozenset(spellings),
+    )
+
+
+def encode_request(request: Request) -> JSON:
+    messages, spellings = request.messages, request.spellings
+    start = next((i for i, m in enumerate(messages) if m.role != "system"), len(messages))
+    end = len(messages)
+    # The token stands for the paused turns: the request is to be repeated as it first was.
+    if request.extra and "continuationToken" in request.extra:
+        while end > start and "_paused" in (messages[end - 1].extra or ()):
+            end -= 1
+    system = [encode_part(part) for message in messages[:start] for part in message.parts]
+    role = (messages[0].extra or {}).get("_role") if system else None
+    calling = _calling(request.choice, "validated" in spellings)
+    config = _settings(request.settings)
+    if request.output:
+        config["responseMimeType"] = "application/json"
+        key = "responseSchema" if "openapi-schema" in spellings else "responseJsonSchema"
+        config.update(present(**{key: request.output.schema}))
+    body = present(
+        systemInstruction=present(role=role, parts=system) if system else None,
+        contents=encode_messages(messages[start:end], spellings),
+        tools=encode_tools(request.tools) or None,
+        toolConfig={"functionCallingConfig": calling} if calling else None,
+        generationConfig=config or None,
+    )
+    return restored(body, request.extra)
+
+
+def _keep(holder: JSON, key: str, unread: JSON) -> None:
+    if unread:
+        holder[key] = unread
+
+
+def _take_settings(config: JSON) -> Settings:
+    thinking = config.pop("thinkingConfig", {})
+    level = thinking.pop("thinkingLevel", "").lower()
+    effort = level if level and "unspecified" not in level else None
+    budget = thinking.pop("thinkingBudget", None)
+    for name, special in _BUDGETS.items():
+        if budget == special and not effort:
+            effort, budget = name, None
+    _keep(config, "thinkingConfig", thinking)
+    sampling = {name: config.pop(key, None) for name, key in _SAMPLING.items()}
+    if isinstance(sampling["top_k"], float):  # As the SDK writes it.
+        sampling["top_k"] = int(sampling["top_k"])
+    stop = tuple(listed(config.pop("stopSequences", None))) or None
+    return Settings(stop=stop, effort=effort, thinking_budget=budget, **sampling)
+
+
+def _settings(settings: Settings) -> JSON:
+    effort, budget = settings.effort, settings.thinking_budget
+    thinking = present(
+        thinkingBudget=_BUDGETS.get(effort or "") if budget is None else budget,
+        thinkingLevel=effort.upper() if effort and effort not in _BUDGETS else None,
+    )
+    return present(
+        **{key: getattr(settings, name) for name, key in _SAMPLING.items()},
+        stopSequences=list(settings.stop) if settings.stop else None,
+        thinkingConfig=thinking or None,
+    )
+
+
+def _take_output(config: JSON) -> OutputFormat | None:
+    if config.get("responseMimeType") == "application/json":
+        del config["responseMimeType"]
+        key = "responseJsonSchema" if "responseJsonSchema" in config else "responseSchema"
+        return OutputFormat(config.pop(key, None))
+    match listed(config.get("responseFormat")):
+        case [{"text": {"mimeType": "application/json" | "APPLICATION_JSON"} as text, **others}]:
+            if not others:
+                del config["responseFormat"]
+                return OutputFormat(text.get("schema"))
+    return None
+
+
+def _decode_choice(mode: str, names: tuple[str, ...]) -> ToolChoice | None:
+    if mode == "MODE_UNSPECIFIED":
+        return ToolChoice("auto", allowed=names) if names else None
+    if mode not in _MODES:
+        raise InputError(f"functionCallingConfig has the mode {mode!r}. Use {', '.join(_MODES)}.")
+    if mode == "ANY" and len(names) == 1:
+        return ToolChoice("force", names[0])
+    return ToolChoice(_MODES[mode], allowed=names or None)
+
+
+def _calling(choice: ToolChoice | None, validated: bool) -> JSON | None:
+    if choice is None:
+        return {"mode": "VALIDATED"} if validated else None
+    names = [choice.tool_name] if choice.tool_name else choice.allowed
+    # An empty list would allow every function.
+    if choice.mode == "none" or (names is not None and not names):
+        return {"mode": "NONE"}
+    # `AUTO` takes no list of names.
+    mode = "ANY" if choice.mode != "auto" else "VALIDATED" if validated or names else "AUTO"
+    return present(mode=mode, allowedFunctionNames=list(names) if names else None)
