@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -15,6 +16,9 @@ from toolwire.schema.wording import shorten
 
 Test = Callable[[Any], bool]
 _ROOT = "urn:toolwire:root"
+# Python and JavaScript take `\Z` or `[\w-.]`, which the standard's stricter syntax does not.
+_ESCAPES = re.compile(r"\\[wds]-|\\.")
+_STRICTER = {r"\A": "^", r"\Z": "$", **{rf"\{kind}-": rf"\{kind}\-" for kind in "wds"}}
 
 
 class Checker:
@@ -58,10 +62,13 @@ def _portable(node: JSON) -> tuple[JSON, bool]:
     """A copy of `node` that can stand anywhere, and whether it refers to the root."""
     text = dumps(node)
     copy = {k: v for k, v in loads(text).items() if k not in ("$schema", "$id")}
-    referring = [n for _, n in nodes.walk(copy) if "$ref" in n] if b'"$ref"' in text else []
-    for found in referring:
-        found["$ref"] = _ROOT + nodes.reference(unquote(found["$ref"][1:]))
-    return copy, bool(referring)
+    refers = False
+    for _, found in nodes.walk(copy) if b'"$ref"' in text or b'"pattern"' in text else ():
+        if "$ref" in found:
+            found["$ref"], refers = _ROOT + nodes.reference(unquote(found["$ref"][1:])), True
+        if "pattern" in found:
+            found["pattern"] = _ESCAPES.sub(lambda m: _STRICTER.get(m[0], m[0]), found["pattern"])
+    return copy, refers
 
 
 def matches(pattern: str, name: str) -> bool:

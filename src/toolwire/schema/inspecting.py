@@ -17,15 +17,13 @@ from toolwire.schema.wording import brief, expectation
 #: From here up, a float stands for more than one integer.
 _INEXACT = 2**53
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
-_ALL_OF = frozenset({"allOf"})
+_WALKED = {"type", "$ref", "required", "dependentRequired", "minContains", "maxContains"}
 #: Keywords that are judged whole, each with those that it depends on.
 _WHOLE: dict[str, tuple[str, ...]] = {
-    **{keyword: (keyword,) for keyword in nodes.CONSTRAINTS - nodes.APPLICATORS},
+    **{keyword: (keyword,) for keyword in nodes.CONSTRAINTS - nodes.APPLICATORS - _WALKED},
     "not": ("not",),
     "contains": ("contains", "minContains", "maxContains"),
 }
-for _keyword in ("type", "$ref", "required", "dependentRequired", "minContains", "maxContains"):
-    del _WHOLE[_keyword]
 
 
 class Inspection:
@@ -36,6 +34,7 @@ class Inspection:
         self.fill = fill
         self.problems: list[Problem] = []
         self.notes: list[Note] = []
+        self._followed: set[tuple[str, str]] = set()
 
     def visit(self, node: Node, value: Any, path: str) -> Any:
         """`value` with its repairs. What was given is never changed."""
@@ -91,7 +90,8 @@ class Inspection:
         return value
 
     def _in_place(self, node: JSON, value: Any, path: str) -> Any:
-        if "$ref" in node:
+        if "$ref" in node and (node["$ref"], path) not in self._followed:
+            self._followed.add((node["$ref"], path))
             value = self.visit(nodes.resolve(self.checker.root, node["$ref"])[1], value, path)
         for member in node.get("allOf", ()):
             value = self.visit(member, value, path)
@@ -134,23 +134,10 @@ class Inspection:
         return value
 
     def _parts(self, node: Node) -> list[JSON]:
-        """The schemas that apply whenever `node` does, without the bare references to them."""
-        found = nodes.beside(self.checker.root, node, "?", _ALL_OF).values()
-        return [n for n in found if isinstance(n, dict) and n.keys() - {"$ref", "allOf"}]
+        return nodes.conjuncts(self.checker.root, node)
 
     def _types(self, node: Node) -> list[str]:
-        """The types that `node` may admit."""
-        types = list(nodes.BY_TYPE) if node is not False else []
-        for part in self._parts(node):
-            limits = [nodes.types_of(part)]
-            if (listed := nodes.choices(part)) is not None:
-                limits.append([nodes.type_of(value) for value in listed])
-            limits += [
-                [t for b in part[k] for t in self._types(b)] for k in nodes.UNIONS if k in part
-            ]
-            for limit in limits:
-                types = [kind for kind in types if nodes.among(kind, limit)]
-        return types
+        return nodes.possible_types(self.checker.root, node)
 
     def _distance(self, branch: Node, value: Any) -> tuple[bool, int, int]:
         """How unlikely it is that `branch` was meant: by type, then by tags, then by keys."""
@@ -204,9 +191,7 @@ class Inspection:
             if (listed := nodes.choices(part)) is not None:
                 return expectation("enum", listed)
         types = self._types(node)
-        if "number" in types and "integer" in types:
-            types.remove("integer")
-        return expectation("type", types) if 0 < len(types) < 6 else "a value"
+        return expectation("type", types) if 0 < len(types) < len(nodes.BY_TYPE) else "a value"
 
 
 def unknown_property(path: str, owner: JSON) -> Problem:

@@ -16,10 +16,12 @@ SINGLES = frozenset(
     | {"unevaluatedItems", "unevaluatedProperties"}
 )
 UNIONS = ("anyOf", "oneOf")
+ALL_OF = frozenset({"allOf"})
 LISTS = frozenset({*UNIONS, "allOf", "prefixItems"})
 DEFINITIONS = ("$defs", "definitions")
 TABLES = frozenset({*DEFINITIONS, "properties", "patternProperties", "dependentSchemas"})
 APPLICATORS = SINGLES | LISTS | TABLES
+NESTING = APPLICATORS.difference(DEFINITIONS)
 #: Keywords whose schemas judge the value itself, not a piece of it.
 IN_PLACE = frozenset({*UNIONS, "allOf", "not", "if", "then", "else", "dependentSchemas"})
 
@@ -53,6 +55,15 @@ def type_of(value: Any) -> str:
     if isinstance(value, float):
         return "integer" if value.is_integer() else "number"
     return _TYPES.get(type(value), "null")
+
+
+def same(first: Any, second: Any) -> bool:
+    """Equality as JSON has it: `1` is `1.0`, and is not `true`."""
+    if first != second or type_of(first) != type_of(second):
+        return False
+    if isinstance(first, dict):
+        return all(same(item, second[key]) for key, item in first.items())
+    return not isinstance(first, list) or all(map(same, first, second))
 
 
 def types_of(node: JSON) -> list[str]:
@@ -133,6 +144,26 @@ def beside(root: JSON, node: Node, path: str, through: frozenset[str]) -> dict[s
             if "$ref" in current:
                 waiting.append(resolve(root, current["$ref"]))
     return found
+
+
+def conjuncts(root: JSON, node: Node) -> list[JSON]:
+    """The schemas that apply whenever `node` does, without the bare references to them."""
+    found = beside(root, node, "?", ALL_OF).values()
+    return [part for part in found if isinstance(part, dict) and part.keys() - {"$ref", "allOf"}]
+
+
+def possible_types(root: JSON, node: Node) -> list[str]:
+    """The types that `node` may admit, judging by its types, enums and unions."""
+    types = list(BY_TYPE) if node is not False else []
+    for part in conjuncts(root, node):
+        limits = [types_of(part)]
+        if (listed := choices(part)) is not None:
+            limits.append([type_of(value) for value in listed])
+        for keyword in UNIONS:
+            if keyword in part:
+                limits.append([t for branch in part[keyword] for t in possible_types(root, branch)])
+        types = [kind for kind in types if all(among(kind, limit) for limit in limits)]
+    return types
 
 
 def reference_order(root: JSON, uses: Callable[[Node], list[str]]) -> tuple[list[str], set[str]]:

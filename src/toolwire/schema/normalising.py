@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urldefrag, urljoin
 
 from toolwire.core.errors import InputError
@@ -17,6 +19,7 @@ MAX_DEPTH = 64
 #: The most schemas that references may bring to bear on one value.
 MAX_EXPANSION = 10_000
 
+T = TypeVar("T")
 _BASE = "https://schema.invalid/"
 _ANCHORS = ("$anchor", "$dynamicAnchor")
 _NAMING = frozenset({"$id", "id", "$schema", "$recursiveAnchor", *_ANCHORS})
@@ -57,6 +60,12 @@ def serialise(schema: JSON) -> bytes:
             "Remove unused definitions, or split the tool."
         )
     return text
+
+
+def by_content(build: Callable[..., T]) -> Callable[..., T]:
+    """Remember what `build` makes of a serialised schema: many small ones and a few large."""
+    small, large = lru_cache(4096)(build), lru_cache(32)(build)
+    return lambda text, *rest: (small if len(text) < 16_384 else large)(text, *rest)
 
 
 def parse(text: bytes) -> JSON:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from math import isfinite
 from typing import Any
 
@@ -12,7 +11,7 @@ from toolwire.core.notes import Note
 from toolwire.schema import nodes
 from toolwire.schema.checking import Checker, property_schemas
 from toolwire.schema.inspecting import Inspection, unknown_property
-from toolwire.schema.normalising import normalise, parse, serialise
+from toolwire.schema.normalising import by_content, normalise, parse, serialise
 from toolwire.schema.problems import Invalid, Problem
 from toolwire.schema.wording import shorten
 
@@ -38,14 +37,20 @@ class Validator:
 
     def check(self, value: Any) -> tuple[JSON, Sequence[Note]]:
         """`value` with its repairs, and a note on each. Raises `Invalid` with every problem."""
-        whole_floats = _has_whole_floats([value], 0)
-        if not whole_floats and self._accepts(value) and not self._unknown_keys(value):
-            return value, ()
-        inspection = Inspection(self._checker)
         try:
-            repaired = inspection.visit(self._schema, value, "")
+            if _has_whole_floats([value], 0) or not self._accepts(value):
+                return self._repair(value)
         except RecursionError:
             raise Invalid([Problem("", "a value that is less deeply nested")]) from None
+        except UnicodeEncodeError:
+            raise Invalid([Problem("", "text without half of a surrogate pair")]) from None
+        if problems := self._unknown_keys(value):
+            raise Invalid(_bounded(problems))
+        return value, ()
+
+    def _repair(self, value: Any) -> tuple[JSON, Sequence[Note]]:
+        inspection = Inspection(self._checker)
+        repaired = inspection.visit(self._schema, value, "")
         _has_whole_floats([repaired], 0)  # A decoded string has not yet been held to the limits.
         problems = self._unknown_keys(repaired) + inspection.problems
         if not problems and not self._accepts(repaired):
@@ -79,11 +84,11 @@ class Validator:
 
 def validator(schema: JSON) -> Validator:
     """The `Validator` for `schema`, from a bounded cache that goes by content."""
-    return _cached(serialise(schema))
+    return _validator(serialise(schema))
 
 
-@lru_cache(maxsize=2048)
-def _cached(text: bytes) -> Validator:
+@by_content
+def _validator(text: bytes) -> Validator:
     return Validator(parse(text))
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from toolwire.core.json import dumps
+from toolwire.core.json import JSON, dumps, loads
+from toolwire.schema import nodes
 
 _PHRASES = {
     "const": "exactly {}",
@@ -59,6 +60,7 @@ def expectation(keyword: str, value: Any) -> str:
     """
     if keyword == "type":
         types = [value] if isinstance(value, str) else value
+        types = [kind for kind in types if kind != "integer" or "number" not in types]
         return " or ".join(
             t if t == "null" else f"{'an' if t[0] in 'aio' else 'a'} {t}" for t in types
         )
@@ -66,3 +68,23 @@ def expectation(keyword: str, value: Any) -> str:
     if keyword == "format" and value in _SAMPLES:
         return f"{phrase}, such as {_SAMPLES[value]}"
     return phrase
+
+
+def sketch(root: JSON, node: nodes.Node, *, follow: bool = True) -> Any:
+    """The constraints of `node`, for a description. `follow` writes out the nearest references."""
+    copy = loads(dumps(node))
+    for _, found in list(nodes.walk(copy)):
+        if follow and "$ref" in found:
+            target = nodes.resolve(root, found["$ref"])[1]
+            if isinstance(target, dict) and len(text := dumps(target)) < 4000:
+                del found["$ref"]
+                found.update(loads(text) | found)
+    for _, found in list(nodes.walk(copy)):
+        for keyword in found.keys() - nodes.CONSTRAINTS:
+            del found[keyword]
+    return copy
+
+
+def say(wire: JSON, sentence: str) -> None:
+    """Add `sentence` to the description in `wire`."""
+    wire["description"] = f"{wire.get('description', '')} {sentence}".lstrip()

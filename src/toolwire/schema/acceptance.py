@@ -1,0 +1,140 @@
+"""What a provider takes as it stands."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from toolwire.core.json import JSON
+from toolwire.schema import nodes
+from toolwire.schema.nodes import Node
+from toolwire.schema.normalising import MAX_DEPTH
+from toolwire.schema.rules import SchemaRules
+
+_TYPES = tuple(nodes.BY_TYPE)
+_PLAIN: dict[str, type] = {
+    **dict.fromkeys(("description", "title", "format"), str),
+    **dict.fromkeys(("minimum", "maximum"), int),
+    "additionalProperties": bool,
+}
+_COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
+
+
+def is_ordinary(schema: JSON, rules: SchemaRules) -> bool:
+    """A quick yes for the usual tool: well formed, and with nothing that `rules` could refuse."""
+    if rules.typed or rules.enforced or rules.avoided or not root_is_accepted(schema, rules):
+        return False
+    name_fits = re.compile(rules.property_names).fullmatch if rules.property_names else None
+    return _ordinary(schema, name_fits, 0)
+
+
+def _ordinary(node: Any, name_fits: Callable[[str], Any] | None, depth: int) -> bool:
+    if type(node) is not dict or depth > MAX_DEPTH:
+        return False
+    for keyword, value in node.items():
+        kind = type(value)
+        if keyword == "type":
+            fine = value in _TYPES and (value != "array" or "items" in node)
+        elif _PLAIN.get(keyword) is kind or keyword == "default":
+            continue
+        elif keyword == "properties" and kind is dict:
+            for child in value.values():
+                if not _ordinary(child, name_fits, depth + 1):
+                    return False
+            fine = name_fits is None or all(map(name_fits, value))
+        elif kind is not list:
+            if keyword in ("items", "additionalProperties"):
+                fine = _ordinary(value, name_fits, depth + 1)
+            else:
+                count = keyword in _COUNTS and kind is int and value >= 0
+                fine = count or (keyword == "$schema" and depth == 0)
+        elif keyword == "anyOf":
+            fine = bool(value) and all(_ordinary(child, name_fits, depth + 1) for child in value)
+        else:
+            names = keyword == "required" or (keyword == "enum" and node.get("type") == "string")
+            fine = names and {*map(type, value)} <= {str} and len({*value}) == len(value)
+        if not fine:
+            return False
+    return True
+
+
+def root_is_accepted(root: JSON, rules: SchemaRules) -> bool:
+    """Whether `root`, what it holds aside, can be the schema of a tool."""
+    has_properties = "properties" in root or not rules.needs_root_properties
+    return (
+        root.get("type") == "object" and has_properties and rules.refused_at_root.isdisjoint(root)
+    )
+
+
+def node_is_accepted(node: JSON, rules: SchemaRules) -> bool:
+    """Whether rules with no list of keywords take `node`, the schemas inside it aside."""
+    is_array = "type" in node and "array" in nodes.types_of(node)
+    if rules.needs_items and is_array and not isinstance(node.get("items"), dict):
+        return False
+    return (
+        not has_refused_siblings(node, rules)
+        and all(name_is_accepted(name, rules) for name in node.get("properties", ()))
+        and all(keyword_is_accepted(keyword, value, rules) for keyword, value in node.items())
+    )
+
+
+def has_refused_siblings(node: JSON, rules: SchemaRules) -> bool:
+    """Whether `node` is a reference with a keyword that may not stand beside it."""
+    allowed = rules.reference_siblings
+    return "$ref" in node and allowed is not None and not node.keys() - {"$ref"} <= allowed
+
+
+def name_is_accepted(name: str, rules: SchemaRules) -> bool:
+    return rules.property_names is None or re.fullmatch(rules.property_names, name) is not None
+
+
+def keyword_is_accepted(keyword: str, value: Any, rules: SchemaRules) -> bool:
+    if keyword in rules.avoided or (rules.keywords is not None and keyword not in rules.keywords):
+        return False
+    match keyword:
+        case "format":
+            return rules.formats is None or value in rules.formats
+        case "pattern":
+            return rules.refused_pattern is None or not re.search(rules.refused_pattern, value)
+        case "minItems":
+            return rules.largest_min_items is None or value <= rules.largest_min_items
+        case "enum" if rules.enums == "strings":
+            return all(isinstance(member, str) or member is None for member in value)
+        case "enum" if rules.enums == "scalars":
+            return not any(isinstance(member, dict | list) for member in value)
+    return True
+
+
+def refused_targets(root: JSON, rules: SchemaRules) -> set[str]:
+    """The paths that no reference may lead to, because a refused loop would follow."""
+    if rules.references == "breakable":
+        return nodes.reference_order(root, _unavoidable_references)[1]
+    if rules.references == "acyclic":
+        return nodes.reference_order(root, _references)[1]
+    return set()
+
+
+def _references(node: Node) -> list[str]:
+    inside = nodes.walk(node, through=nodes.NESTING)
+    return [found["$ref"] for _, found in inside if "$ref" in found]
+
+
+def _unavoidable_references(node: Node) -> list[str]:
+    """The references that no absent property, null or empty list gets around."""
+    if not isinstance(node, dict) or _names_null(node):
+        return []
+    required = node.get("required", ())
+    inner = [schema for name, schema in node.get("properties", {}).items() if name in required]
+    inner += node.get("allOf", [])
+    for keyword in nodes.UNIONS:
+        if not any(map(_names_null, node.get(keyword, ()))):
+            inner += node.get(keyword, [])
+    if node.get("minItems"):
+        inner += [node.get("items", True), *node.get("prefixItems", ())]
+    own = [node["$ref"]] if "$ref" in node else []
+    return own + [ref for child in inner for ref in _unavoidable_references(child)]
+
+
+def _names_null(node: Node) -> bool:
+    return isinstance(node, dict) and "type" in node and "null" in nodes.types_of(node)

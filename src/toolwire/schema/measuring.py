@@ -1,0 +1,54 @@
+"""The size of a wire schema, as providers count it."""
+
+from __future__ import annotations
+
+from toolwire.core.json import JSON
+from toolwire.schema import nodes
+from toolwire.schema.nodes import Node
+from toolwire.schema.rules import Limits
+
+
+def optional_count(wire: JSON) -> int:
+    """How many properties are not required."""
+    return sum(
+        len(node.get("properties", {}).keys() - node.get("required", ()))
+        for _, node in nodes.walk(wire)
+    )
+
+
+def union_count(wire: JSON) -> int:
+    """How many values have `anyOf` or a list of types."""
+    return sum("anyOf" in n or isinstance(n.get("type"), list) for _, n in nodes.walk(wire))
+
+
+def excess(wire: JSON, limits: Limits) -> str | None:
+    """The first of `limits` that `wire` exceeds, in words."""
+    every = [node for _, node in nodes.walk(wire)]
+    properties = [name for node in every for name in node.get("properties", ())]
+    definitions = [name for table in nodes.DEFINITIONS for name in wire.get(table, ())]
+    enums = [values for node in every if (values := nodes.choices(node))]
+    lengths = [sum(len(str(value)) for value in values) for values in enums]
+    long = [n for n, values in zip(lengths, enums, strict=True) if len(values) > limits.long_enum]
+    counts = {
+        "properties": (len(properties), limits.properties),
+        "levels of nesting": (_levels(wire), limits.levels),
+        "enum values": (sum(len(node.get("enum", ())) for node in every), limits.enum_values),
+        "characters in names and values": (
+            sum(map(len, properties + definitions)) + sum(lengths),
+            limits.characters,
+        ),
+        "characters in one long enum": (max(long, default=0), limits.long_enum_characters),
+    }
+    for what, (count, limit) in counts.items():
+        if count > limit:
+            return f"{count:,} {what}, and the limit is {limit:,}"
+    return None
+
+
+def _levels(node: Node) -> int:
+    """The depth of objects in `node`. The root and each definition count separately."""
+    if not isinstance(node, dict):
+        return 0
+    own = "properties" in node
+    inner = [_levels(n) + (own and k not in nodes.DEFINITIONS) for k, _, n in nodes.children(node)]
+    return max(inner, default=int(own))

@@ -1,0 +1,83 @@
+"""Whether one wire value could be read under two wire schemas.
+
+The answer errs towards yes. It looks only at types, listed values and keys, a few levels down, and
+it takes an object that lists its keys to have no others unless it says so.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from toolwire.core.json import JSON
+from toolwire.schema import nodes
+from toolwire.schema.nodes import Node
+
+_DEPTH = 4
+_OPENING = nodes.IN_PLACE | {"patternProperties", "unevaluatedProperties"}
+
+
+class Overlap:
+    """Compares the wire schemas of one lowering. `targets` holds what each `$ref` leads to."""
+
+    def __init__(self) -> None:
+        self.targets: dict[str, JSON] = {}
+
+    def admits(self, wire: JSON, value: Any) -> bool:
+        """Whether `value` has the form that `wire` describes."""
+        return self.between(wire, _outline(value, _DEPTH))
+
+    def between(self, first: Node, second: Node) -> bool:
+        """Whether some value may have both forms."""
+        return self._between(first, second, _DEPTH, {})
+
+    def forms(self, wire: Node) -> list[JSON]:
+        """The alternatives in `wire`, with references followed and unions opened."""
+        found: dict[int, JSON] = {}
+        waiting = [wire]
+        while waiting:
+            node = waiting.pop()
+            if node is not False and id(node) not in found:
+                found[id(node)] = node = {} if node is True else node
+                waiting += [self.targets[node["$ref"]]] if "$ref" in node else node.get("anyOf", [])
+        return [node for node in found.values() if "$ref" not in node and "anyOf" not in node]
+
+    def _between(self, first: Node, second: Node, depth: int, known: dict[Any, bool]) -> bool:
+        key = (id(first), id(second), depth)
+        if key not in known:
+            known[key] = depth == 0 or any(
+                self._agree(a, b, depth - 1, known)
+                for a in self.forms(first)
+                for b in self.forms(second)
+            )
+        return known[key]
+
+    def _agree(self, a: JSON, b: JSON, depth: int, known: dict[Any, bool]) -> bool:
+        in_a, in_b = nodes.types_of(a), nodes.types_of(b)
+        types = [t for t in in_a + in_b if nodes.among(t, in_a) and nodes.among(t, in_b)]
+        listed = [values for side in (a, b) if (values := nodes.choices(side)) is not None]
+        if listed:
+            return any(nodes.among(nodes.type_of(v), types) and v in listed[-1] for v in listed[0])
+        if set(types) != {"object"}:
+            return bool(types)
+        return all(
+            self._between(_held(a, name), _held(b, name), depth, known)
+            for name in {*a.get("required", ()), *b.get("required", ())}
+        )
+
+
+def _held(wire: JSON, name: str) -> Any:
+    """The schema that `wire` has for its key `name`."""
+    listed = wire.get("properties", {})
+    if name in listed:
+        return listed[name]
+    if name in wire.get("required", ()) or not _OPENING.isdisjoint(wire):
+        return True
+    return wire.get("additionalProperties", not listed)
+
+
+def _outline(value: Any, depth: int) -> JSON:
+    if isinstance(value, dict):
+        inner = {k: _outline(v, depth - 1) if depth else {} for k, v in value.items()}
+        listed = {"properties": inner, "required": list(value), "additionalProperties": False}
+        return {"type": "object", **listed}
+    return {"type": "array"} if isinstance(value, list) else {"const": value}
