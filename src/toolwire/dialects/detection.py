@@ -17,7 +17,9 @@ _GEMINI_REPLY = frozenset(
 _RESPONSES_REQUEST = frozenset({"input", "instructions", "previous_response_id", "conversation"})
 _ANTHROPIC_REQUEST = frozenset({"system", "stop_sequences", "anthropic_version", "output_config"})
 _CHAT_REQUEST = frozenset(
-    ["max_completion_tokens", "response_format", "reasoning_effort", "parallel_tool_calls", "stream_options", "functions", "stop", "n", "seed", "presence_penalty", "frequency_penalty", "logprobs", "logit_bias", "store", "user", "prompt_cache_key", "reasoning", "web_search_options", "verbosity", "modalities"]
+    {"max_completion_tokens", "response_format", "reasoning_effort", "parallel_tool_calls", "n"}
+    | {"stream_options", "functions", "stop", "seed", "presence_penalty", "frequency_penalty"}
+    | {"logprobs", "logit_bias", "store", "user", "prompt_cache_key", "reasoning", "verbosity"}
 )
 _CHAT_MESSAGE = frozenset({"tool_calls", "function_call", "reasoning_content", "tool_call_id"})
 _PART_TYPES: dict[str, Dialect] = {
@@ -84,9 +86,16 @@ def _chat_or_anthropic(body: JSON) -> Dialect:
         raise InputError(f"The request mixes openai-chat and anthropic shapes. {_SAY_WHICH}")
     if "openai-chat" in signs:
         return "openai-chat"
-    if "anthropic" in signs or body.keys() & _ANTHROPIC_REQUEST:
+    choice = body.get("tool_choice")
+    typed_choice = isinstance(choice, dict) and choice.get("type") in (
+        "auto",
+        "any",
+        "tool",
+        "none",
+    )
+    if "anthropic" in signs or typed_choice or body.keys() & _ANTHROPIC_REQUEST:
         return "anthropic"
-    if "max_tokens" not in body or body.keys() & _CHAT_REQUEST:
+    if "max_tokens" not in body or choice or body.keys() & _CHAT_REQUEST:
         return "openai-chat"
     if messages and messages[0].get("role") in ("system", "developer"):
         return "openai-chat"

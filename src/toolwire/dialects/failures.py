@@ -34,7 +34,8 @@ _KINDS: dict[int, type[ProviderError]] = {
     429: RateLimitError,
 }
 
-# Words, in an error's codes or message, that say more than its status. The first match wins.
+# What says more than the status: a phrase in the message, or a single word in the codes (in a
+# message, that could be a tool's name). The first match wins.
 _SIGNS: dict[type[ProviderError], tuple[str, ...]] = {
     BadReplyError: ("tool_use_failed", "output_parse_failed"),
     QuotaError: (
@@ -111,16 +112,16 @@ def provider_error(
     headers = {name.lower(): value for name, value in headers.items()}
     details = fields.get("details")
     details = [d for d in (details if isinstance(details, list) else [details]) if type(d) is dict]
-    codes = [fields.get("code"), *(d.get("error_code") for d in details)]
-    codes += [fields.get("type"), fields.get("status"), *(d.get("reason") for d in details)]
-    codes = [code for code in codes if isinstance(code, str) and code and code != "error"]
+    labels = [fields.get("code"), *(d.get("error_code") for d in details)]
+    labels += [fields.get("type"), fields.get("status"), *(d.get("reason") for d in details)]
+    codes = [code for code in labels if isinstance(code, str) and code and code != "error"]
     message = _message(fields) or f"The provider failed ({status or 'no status'}) without a reason."
 
     status = status or _stated_status(fields)
     named = " ".join(codes).lower()
     implied = status or next((n for word, n in _IMPLIED_STATUS.items() if word in named), 500)
-    words = f"{named} {message} {[d.get('violations') for d in details]}".lower()
-    error = _kind(implied, words)(
+    said = f"{message} {[d.get('violations') for d in details]}".lower()
+    error = _kind(implied, named, said)(
         message, status=status, code=next(iter(codes), None), retry_after=_delay(headers, details)
     )
     if (advice := headers.get("x-should-retry")) in ("true", "false"):
@@ -132,16 +133,16 @@ def status_of(error: ProviderError) -> int:
     """The HTTP status with which to pass `error` on."""
     usual = next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 500)
     given = error.status or 0
-    return given if given >= 400 and isinstance(error, _kind(given, "")) else usual
+    return given if given >= 400 and isinstance(error, _kind(given, "", "")) else usual
 
 
-def _kind(status: int, words: str) -> type[ProviderError]:
+def _kind(status: int, codes: str, message: str) -> type[ProviderError]:
     for kind, signs in _SIGNS.items():
-        if any(sign in words for sign in signs):
+        if any(sign in (message if " " in sign else codes) for sign in signs):
             return kind
-    if status == 429 and any(sign in words for sign in _DAILY):
+    if status == 429 and any(sign in message for sign in _DAILY):
         return QuotaError
-    if status == 409 and words.startswith(("aborted", "already_exists")):
+    if status == 409 and codes.startswith(("aborted", "already_exists")):
         return BadRequestError  # Google's conflicts last; the others' are lock timeouts.
     return _KINDS.get(status) or (ServerError if status >= 500 else BadRequestError)
 
@@ -173,8 +174,8 @@ def _message(fields: JSON) -> str:
 
 
 def _stated_status(fields: JSON) -> int | None:
-    stated = (fields.get(key) for key in ("status_code", "code", "status"))
-    return next((n for n in stated if isinstance(n, int) and 400 <= n < 600), None)
+    stated = (_number(str(fields.get(key))) for key in ("status_code", "code", "status"))
+    return next((int(n) for n in stated if n and 400 <= n < 600), None)
 
 
 def _delay(headers: Mapping[str, str], details: list[JSON]) -> float | None:

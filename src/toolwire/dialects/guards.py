@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -53,7 +54,8 @@ def fault(error: Exception) -> str:
         return "it is nested too deeply"
     if isinstance(error, TypeError | AttributeError):
         return f"a field has the wrong type ({error})"
-    return str(error)
+    # msgspec's path is into our own data, so only its last step means anything to a caller.
+    return re.sub(r"- at `\$[^`]*?(\w*)\]?`$", r"in `\1`", str(error))
 
 
 def check_types(value: Any, declared: Any) -> None:

@@ -196,15 +196,16 @@ def decode_output(wire: JSON | None) -> OutputFormat | None:
         fields.get("schema"),
         fields.get("name") or "output",
         fields.get("description") or "",
-        bool(fields.get("strict")),
+        # Left unsaid, it is off in Chat, which nests it, and up to the server in Responses.
+        fields.get("strict", None if fields is wire else False),
     )
 
 
 def encode_output(output: OutputFormat, tagged: Callable[[str, JSON], JSON]) -> JSON:
     if output.schema is None:
         return {"type": "json_object"}
-    fields = present(name=output.name, description=output.description or None)
-    return tagged("json_schema", fields | {"schema": output.schema, "strict": bool(output.strict)})
+    fields = present(name=output.name, description=output.description or None, schema=output.schema)
+    return tagged("json_schema", fields | present(strict=output.strict))
 
 
 def decode_media(kind: str, source: str | None, fields: Mapping[str, Any], **more: Any) -> Media:

@@ -11,7 +11,7 @@ from toolwire.core.messages import Message
 from toolwire.core.replies import Reply
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import ToolChoice
-from toolwire.dialects.codec import codec
+from toolwire.dialects.codec import Codec, codec
 from toolwire.dialects.detection import messages_dialect, reply_dialect, request_dialect
 from toolwire.dialects.failures import provider_error
 from toolwire.dialects.guards import (
@@ -110,7 +110,7 @@ def decode_request(body: Any, dialect: str | None = None) -> Request:
     except InputError:
         raise
     except MISSHAPEN as error:
-        raise InputError(f"The request is not valid {reader.NAME}: {fault(error)}.") from None
+        raise _malformed(reader, body.get(reader.MESSAGES_FIELD), error) from None
     return request
 
 
@@ -126,5 +126,19 @@ def decode_messages(entries: Sequence[Any], dialect: str | None = None) -> list[
     except InputError:
         raise
     except MISSHAPEN as error:
-        raise InputError(f"The messages are not valid {reader.NAME}: {fault(error)}.") from None
+        raise _malformed(reader, entries, error) from None
     return messages
+
+
+def _malformed(reader: Codec, entries: Any, error: Exception) -> InputError:
+    """The error for a payload that did not decode. It names the first bad message, if any."""
+    field, invalid = reader.MESSAGES_FIELD, f"is not valid {reader.NAME}"
+    for number, entry in enumerate(entries if isinstance(entries, list | tuple) else ()):
+        try:
+            check_types(reader.decode_messages([entry]), list[Message])
+        except MISSHAPEN as its_error:
+            return InputError(f"{field}[{number}] {invalid}: {fault(its_error)}.")
+    # Of the dialects, only Responses and Gemini take anything but a list.
+    if field == "messages" and not isinstance(entries, list | tuple):
+        return InputError(f"The request {invalid}: `messages` must be a list.")
+    return InputError(f"The request {invalid}: {fault(error)}.")

@@ -104,7 +104,7 @@ def encode_reply(reply: Reply) -> JSON:
     if not (own and finish and _stop(finish, bool(reply.calls), refusal) == reply.stop):
         finish = _FINISH_REASONS.get(reply.stop, "length")
 
-    entry = _encode_message(reply.message, own) | {"refusal": refusal or None}
+    entry: JSON = _encode_message(reply.message, own) | {"refusal": refusal or None}
     if finish == "function_call" and len(reply.calls) == 1 and not reply.calls[0].free_text:
         entry["function_call"] = entry.pop("tool_calls")[0]["function"]
     choice = {"index": 0, "message": entry, "finish_reason": finish, "logprobs": None}

@@ -109,7 +109,8 @@ class StreamDecoder:
                 deltas.append(self._calls.add({"index": 0, "function": value}))
 
     def reply(self) -> Reply:
-        message = self._message | {key: "".join(pieces) for key, pieces in self._prose.items()}
+        message: JSON = {key: "".join(pieces) for key, pieces in self._prose.items()}
+        message |= self._message
         if "reasoning_details" in message:
             message["reasoning_details"] = _joined_details(message["reasoning_details"])
         message |= {"content": _joined_content(self._content), "tool_calls": self._calls.wire()}

@@ -1,15 +1,11 @@
 """OpenAI's Responses API."""
 
-from toolwire.dialects.openai_responses.messages import NAME, decode_messages, encode_messages
+from toolwire.dialects.openai_responses.messages import decode_messages, encode_messages
 from toolwire.dialects.openai_responses.reply import decode_reply, encode_reply
-from toolwire.dialects.openai_responses.request import (
-    decode_request,
-    decode_tools,
-    encode_request,
-    encode_tools,
-)
+from toolwire.dialects.openai_responses.request import decode_request, encode_request
 from toolwire.dialects.openai_responses.stream import StreamDecoder as stream_decoder
 from toolwire.dialects.openai_responses.stream import StreamEncoder as stream_encoder
+from toolwire.dialects.openai_responses.tools import NAME, decode_tools, encode_tools
 from toolwire.dialects.openai_shared import encode_error
 
 MESSAGES_FIELD = "input"

@@ -79,7 +79,7 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
 
 
 def _kind(item: JSON) -> str:
-    return item.get("type") or ("item_reference" if item.keys() <= {"id", "type"} else "message")
+    return item.get("type") or ("item_reference" if item.keys() == {"id"} else "message")
 
 
 def _role(item: JSON) -> Role:

@@ -194,7 +194,7 @@ class StreamEncoder:
         frames: list[bytes] = []
         index = 0 if sent else -1
         for item in body["output"]:
-            if item is sent:
+            if sent and item is sent:
                 frames += self._contents(item, 0, begun=True)
                 continue
             index += 1
