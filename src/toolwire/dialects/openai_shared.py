@@ -1,23 +1,28 @@
 """What Chat Completions and Responses spell alike.
 
 Both keep fields that change no meaning, such as a timestamp or a default spelt out, under the
-private key `_envelope` of an `extra`. Those go back on the wire, and need no note when dropped.
+private key `_stated` of an `extra`. Those go back on the wire, and need no note when dropped.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
-from zlib import crc32
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from toolwire.core import errors
-from toolwire.core.json import JSON, dumps, merge
-from toolwire.core.messages import Media, Message, Opaque, Origin, Part, Reasoning, Role, ToolResult
+from toolwire.core.json import JSON
+from toolwire.core.messages import (
+    Media,
+    Part,
+    Text,
+    ToolCall,
+)
 from toolwire.core.replies import Reply, Usage
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Builtin, Declaration, Dialect, Mode, ToolChoice
+from toolwire.dialects.replay import call_id
 from toolwire.dialects.wire import arguments_text, present
 
 FUNCTION_FIELDS = frozenset({"type", "name", "description", "parameters", "strict", "format"})
@@ -42,21 +47,12 @@ _ERROR_WORDS: dict[type[errors.ProviderError], tuple[str, str | None]] = {
 }
 
 
-def extra_of(rest: JSON | None, envelope: JSON | None = None, **nested: Any) -> JSON | None:
-    """An `extra` of the unread fields, the envelope and whichever of `nested` say something."""
+def extra_of(rest: JSON | None, stated: JSON | None = None, **nested: Any) -> JSON | None:
+    """An `extra`: the unread fields, the `stated` ones, and those of `nested` that are set."""
     for key, value in nested.items():
         if value:
             rest = {**(rest or {}), key: value}
-    return {**(rest or {}), "_envelope": envelope} if envelope else rest or None
-
-
-def with_extra(wire: JSON, extra: JSON | None) -> JSON:
-    """`wire`, with the envelope filling its gaps and the public fields of `extra` laid over it."""
-    if extra:
-        for key, value in extra.get("_envelope", {}).items():
-            wire.setdefault(key, value)
-        merge(wire, {key: value for key, value in extra.items() if not key.startswith("_")})
-    return wire
+    return {**(rest or {}), "_stated": stated} if stated else rest or None
 
 
 def spelt(extra: JSON | None, key: str) -> Any:
@@ -67,22 +63,6 @@ def spelt(extra: JSON | None, key: str) -> Any:
 def take(wire: JSON, keys: Iterable[str]) -> JSON:
     """The fields of `wire` among `keys` that are not null."""
     return {key: wire[key] for key in keys if wire.get(key) is not None}
-
-
-def _holds_state(parts: Sequence[Part]) -> bool:
-    """Whether a message of these parts means something only to its own dialect."""
-    for part in parts:
-        if part.extra or type(part) in (Reasoning, Opaque):
-            return True
-        if isinstance(part, Media) and part.file_id:
-            return True
-        if isinstance(part, ToolResult) and _holds_state(part.parts):
-            return True
-    return False
-
-
-def message_of(role: Role, parts: Sequence[Part], extra: JSON | None, origin: Origin) -> Message:
-    return Message(role, tuple(parts), origin if extra or _holds_state(parts) else None, extra)
 
 
 def decode_declaration(kind: str, fields: JSON, **more: Any) -> Declaration:
@@ -241,9 +221,18 @@ def call_arguments(arguments: Any, *, cut: bool) -> str:
     return "" if cut and not arguments and arguments != {} else arguments_text(arguments)
 
 
-def derived_id(prefix: str, seed: Any, position: int) -> str:
-    """An id for what came without one, the same whenever `seed` and `position` are."""
-    return f"{prefix}{crc32(dumps(seed)):08x}{position:04x}"
+def answer_parts(parts: Sequence[Part], reply_id: str | None) -> tuple[tuple[Part, ...], str]:
+    """A reply's parts, each call with an id, and apart from them the words of any refusal."""
+    kept: list[Part] = []
+    refusal: list[str] = []
+    for part in parts:
+        if isinstance(part, Text) and spelt(part.extra, "_refusal"):
+            refusal.append(part.text)
+        elif isinstance(part, ToolCall) and not part.id:
+            kept.append(replace(part, id=call_id(reply_id, len(kept), part)))
+        else:
+            kept.append(part)
+    return tuple(kept), "".join(refusal)
 
 
 def is_own(reply: Reply, dialect: Dialect) -> bool:

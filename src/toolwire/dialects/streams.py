@@ -43,14 +43,15 @@ class ReplyReader:
             return reply
         raise self._failure(BadReplyError("The stream ended before the reply was complete."))
 
-    def partial(self) -> Reply | None:
+    def _partial(self) -> Reply | None:
         """What has arrived, if it can be read. Its `stop` never says that its calls may run."""
         try:
-            return replace(checked(self._decoder.reply()), stop="other")
+            reply = checked(self._decoder.reply())
         except (ProviderError, *MISSHAPEN):
             return None
+        return replace(reply, stop="other") if reply.stop in ("end", "tool_calls") else reply
 
     def _failure(self, error: Exception) -> ProviderError:
         failure = error if isinstance(error, ProviderError) else unreadable(self._dialect, error)
-        failure.partial = self.partial()
+        failure.partial = self._partial()
         return failure

@@ -31,11 +31,10 @@ from toolwire.dialects.openai_shared import (
     extra_of,
     file_name,
     media_url,
-    message_of,
     spelt,
     take,
-    with_extra,
 )
+from toolwire.dialects.replay import message_from, restored
 from toolwire.dialects.wire import arguments_text, leftovers, present
 
 NAME: Dialect = "openai-chat"
@@ -60,7 +59,7 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             calls = messages[-1].calls if messages else ()
             free_text = {call.id for call in calls if call.free_text}
             results = [_decode_result(entry, free_text) for entry in run]
-            messages.append(message_of("tool", results, None, ORIGIN))
+            messages.append(message_from(ORIGIN, "tool", tuple(results), None))
         else:
             messages += map(_decode_message, run)
     return messages
@@ -72,11 +71,11 @@ def _decode_message(entry: JSON) -> Message:
         parts = decode_assistant(entry)
         if entry.get("refusal"):
             parts.append(Text(entry["refusal"], extra={"_refusal": True}))
-        return message_of("assistant", parts, leftovers(entry, ASSISTANT_FIELDS), ORIGIN)
+        return message_from(ORIGIN, "assistant", tuple(parts), leftovers(entry, ASSISTANT_FIELDS))
     extra = leftovers(entry, ("role", "content"))
     if role == "developer":
         extra = extra_of(extra, _role=role)
-    return message_of(_ROLES[role], _decode_content(entry.get("content")), extra, ORIGIN)
+    return message_from(ORIGIN, _ROLES[role], tuple(_decode_content(entry.get("content"))), extra)
 
 
 def decode_assistant(entry: JSON, *, cut: bool = False) -> list[Part]:
@@ -190,7 +189,7 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
         else:
             role = spelt(message.extra, "_role") if message.role == "system" else None
             entry = {"role": role or message.role, "content": _encode_content(message.parts)}
-        entries.append(with_extra(entry, message.extra))
+        entries.append(restored(entry, message.extra))
     if attachments:
         entries.append({"role": "user", "content": _encode_content(attachments)})
     return entries
@@ -221,7 +220,7 @@ def _encode_call(call: ToolCall) -> JSON:
     wire: JSON = {"id": call.id, "type": kind, kind: {"name": call.name, field: call.arguments}}
     if call.cache:
         wire["cache_control"] = call.cache
-    return with_extra(wire, call.extra)
+    return restored(wire, call.extra)
 
 
 def _encode_result(result: ToolResult, attachments: list[Part]) -> JSON:
@@ -235,7 +234,7 @@ def _encode_result(result: ToolResult, attachments: list[Part]) -> JSON:
         content = [_encode_part(part) for part in parts]
         content[-1] = {**content[-1], "cache_control": result.cache}
     entry = {"role": "tool", "tool_call_id": result.call_id, "content": content}
-    return with_extra(entry, result.extra)
+    return restored(entry, result.extra)
 
 
 def _encode_content(parts: Sequence[Part]) -> str | list[JSON]:
@@ -261,7 +260,7 @@ def _encode_part(part: Part) -> JSON:
             )
     if part.cache:
         wire["cache_control"] = part.cache
-    return with_extra(wire, part.extra)
+    return restored(wire, part.extra)
 
 
 def _encode_media(media: Media) -> tuple[str, Any]:

@@ -7,7 +7,7 @@ import time
 from msgspec.structs import replace
 
 from toolwire.core.json import JSON, merge
-from toolwire.core.messages import Media, Message, Part, Reasoning, Text, ToolCall
+from toolwire.core.messages import Media, Message, Part, Reasoning, Text
 from toolwire.core.replies import Reply, Stop
 from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.failures import provider_error
@@ -18,6 +18,7 @@ from toolwire.dialects.openai_chat.messages import (
     decode_assistant,
     encode_assistant,
 )
+from toolwire.dialects.replay import restored
 from toolwire.dialects.wire import leftovers, new_id, present
 
 _STOPS: dict[str, Stop] = {
@@ -44,19 +45,11 @@ def decode_reply(body: JSON) -> Reply:
     choice, *others = body["choices"]
     raise_if_failed(choice)
     entry, raw_stop = choice["message"], choice.get("finish_reason")
-    parts = decode_assistant(entry, cut=_stop(raw_stop, None, "") == "length")
-    refusal = entry.get("refusal") or ""
-    refusal += "".join(
-        p.text for p in parts if type(p) is Text and shared.spelt(p.extra, "_refusal")
-    )
-    parts = [
-        replace(part, id=shared.derived_id("call_", [body.get("id"), entry], position))
-        if isinstance(part, ToolCall) and not part.id
-        else part
-        for position, part in enumerate(parts)
-        if not isinstance(part, Text) or (part.text and not shared.spelt(part.extra, "_refusal"))
-    ]
-    message = Message("assistant", tuple(parts), ORIGIN, leftovers(entry, _MESSAGE_FIELDS))
+    parts = decode_assistant(entry, cut=_stop(raw_stop, False, "") == "length")
+    parts = [part for part in parts if not isinstance(part, Text) or part.text]
+    answer, refusal = shared.answer_parts(parts, body.get("id"))
+    refusal = entry.get("refusal") or refusal
+    message = Message("assistant", answer, ORIGIN, leftovers(entry, _MESSAGE_FIELDS))
     rest = shared.extra_of(
         leftovers(choice, ("index", "message", "finish_reason")),
         message=leftovers(shared.take(entry, _ANSWER_ONLY), ()),
@@ -85,7 +78,7 @@ def raise_if_failed(choice: JSON) -> None:
         raise provider_error(None, {"error": choice.get("error") or unexplained})
 
 
-def _stop(raw: str | None, has_calls: bool | None, refusal: str) -> Stop:
+def _stop(raw: str | None, has_calls: bool, refusal: str) -> Stop:
     # Google writes `function_call_filter: MALFORMED_FUNCTION_CALL`.
     stop = _STOPS.get((raw or "").lower().rpartition(" ")[2], "other")
     if refusal or (raw or "").startswith("content_filter"):
@@ -115,14 +108,14 @@ def encode_reply(reply: Reply) -> JSON:
         "choices": [merge(choice, rest), *others],
         "usage": shared.encode_usage(reply.usage, extra, "prompt", "completion"),
     }
-    shared.with_extra(body, extra).setdefault("created", int(time.time()))
+    restored(body, extra).setdefault("created", int(time.time()))
     return body
 
 
 def _encode_message(message: Message, own: bool) -> JSON:
     parts = message.parts
     if own and any(isinstance(part, Reasoning) and part.data for part in parts):
-        return shared.with_extra(encode_assistant(parts), message.extra)
+        return restored(encode_assistant(parts), message.extra)
     # A reply's content is one string, so its pictures go where OpenRouter puts them.
     images = [p for p in parts if isinstance(p, Media) and p.mime_type.startswith("image/")]
     kept: list[Part] = [Text(message.text)] if message.text else []
@@ -133,4 +126,4 @@ def _encode_message(message: Message, own: bool) -> JSON:
     entry = encode_assistant(kept) | present(
         reasoning_content=thinking or None, images=pictures or None
     )
-    return shared.with_extra(entry, message.extra if own else None)
+    return restored(entry, message.extra if own else None)

@@ -18,6 +18,7 @@ from toolwire.core.requests import Request
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.openai_chat.messages import NAME, decode_messages, encode_messages
+from toolwire.dialects.replay import restored
 from toolwire.dialects.wire import leftovers, present
 
 
@@ -36,11 +37,11 @@ def decode_request(body: JSON) -> Request:
         None if rest.get("reasoning_effort") == "default" else rest.pop("reasoning_effort", None)
     )
     limit_field = "max_tokens" if spelt["max_tokens"] else "max_completion_tokens"
-    settings, envelope = shared.decode_common(rest, limit_field, effort)
+    settings, stated = shared.decode_common(rest, limit_field, effort)
     if output := shared.decode_output(rest.get("response_format")):
         del rest["response_format"]
     elif rest.get("response_format") == {"type": "text"}:
-        envelope["response_format"] = rest.pop("response_format")
+        stated["response_format"] = rest.pop("response_format")
     return Request(
         model=body.get("model"),
         messages=decode_messages(body["messages"]),
@@ -50,7 +51,7 @@ def decode_request(body: JSON) -> Request:
         settings=settings,
         stream=bool(rest.pop("stream", False)),
         cache=rest.pop("cache_control", None),
-        extra=shared.extra_of(rest, envelope),
+        extra=shared.extra_of(rest, stated),
         dialect=NAME,
         spellings=frozenset(name for name, used in spelt.items() if used),
     )
@@ -91,7 +92,7 @@ def encode_request(request: Request) -> JSON:
         body["tool_choice"] = "any"
     if "functions" in spellings:
         _to_legacy(body, request)
-    return shared.with_extra(body, request.extra)
+    return restored(body, request.extra)
 
 
 def _to_legacy(body: JSON, request: Request) -> None:
@@ -159,7 +160,7 @@ def _encode_tool(tool: Declaration | Builtin) -> JSON:
     wire = _tagged("function" if tool.free_text is None else "custom", fields)
     if tool.cache:
         wire["cache_control"] = tool.cache
-    return shared.with_extra(wire, tool.extra)
+    return restored(wire, tool.extra)
 
 
 def _tagged(kind: str, fields: JSON) -> JSON:

@@ -17,8 +17,8 @@ from toolwire.dialects.openai_shared import (
     file_name,
     media_url,
     spelt,
-    with_extra,
 )
+from toolwire.dialects.replay import restored
 from toolwire.dialects.wire import leftovers, present
 
 Content = Text | Media | Opaque
@@ -68,7 +68,7 @@ def encode_part(part: Content, text_type: str) -> JSON:
         wire = {"type": text_type, "text": part.text}
         if text_type == "output_text":
             wire["annotations"] = []
-    return with_extra(wire, part.extra)
+    return restored(wire, part.extra)
 
 
 def _encode_media(media: Media) -> JSON:

@@ -37,11 +37,10 @@ from toolwire.dialects.openai_responses.tools import NAME, decode_tools
 from toolwire.dialects.openai_shared import (
     call_arguments,
     extra_of,
-    message_of,
     spelt,
     take,
-    with_extra,
 )
+from toolwire.dialects.replay import message_from, restored
 from toolwire.dialects.wire import leftovers
 
 ORIGIN = Origin(NAME)
@@ -70,9 +69,9 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
     messages: list[Message] = []
     for role, run in groupby(entries, _role):
         if role == "assistant":
-            messages.append(message_of(role, decode_assistant(run), None, ORIGIN))
+            messages.append(message_from(ORIGIN, role, tuple(decode_assistant(run)), None))
         elif role == "tool":
-            messages.append(message_of(role, [*map(_decode_result, run)], None, ORIGIN))
+            messages.append(message_from(ORIGIN, role, tuple(map(_decode_result, run)), None))
         else:
             messages += [_decode_message(item, role) for item in run]
     return messages
@@ -104,7 +103,7 @@ def _decode_message(item: JSON, role: Role) -> Message:
             take(item, ("type", *_IDENTITY)),
             _role=role == "system" and item["role"],
         )
-    return message_of(role, decode_content(item["content"]), extra, ORIGIN)
+    return message_from(ORIGIN, role, tuple(decode_content(item["content"])), extra)
 
 
 def _decode_result(item: JSON) -> ToolResult:
@@ -187,7 +186,7 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
             parts: list[Any] = list(run)
             if are_content:
                 item = {"role": role or message.role, "content": encode_content(parts)}
-                items.append(with_extra(item, message.extra))
+                items.append(restored(item, message.extra))
             else:
                 items += map(_encode_item, parts)
     return items
@@ -199,7 +198,7 @@ def _is_content(part: Part) -> bool:
 
 def encode_assistant(parts: Sequence[Part]) -> list[JSON]:
     # OpenAI refuses an item's id without the reasoning that came before it.
-    reasoning = {None, *(part.data.get("id") for part in parts if isinstance(part, Reasoning))}
+    reasoning = {str(part.data.get("id")) for part in parts if isinstance(part, Reasoning)}
     runs: list[list[Any]] = []
     for part in parts:
         continues = _is_content(part) and spelt(part.extra, "_item") is None
@@ -210,7 +209,7 @@ def encode_assistant(parts: Sequence[Part]) -> list[JSON]:
     items = []
     for run in runs:
         own = spelt(run[0].extra, "_item")
-        if own and spelt(run[0].extra, "_after") not in reasoning:
+        if own and (after := spelt(run[0].extra, "_after")) and str(after) not in reasoning:
             own = leftovers(own, _IDENTITY)
         is_message = _is_content(run[0])
         items.append(_encode_answer(run, own) if is_message else _encode_item(run[0]) | (own or {}))
@@ -256,4 +255,4 @@ def _encode_item(part: Part) -> JSON:
         case _:
             assert isinstance(part, Opaque)
             item = dict(part.data)
-    return with_extra(item, part.extra)
+    return restored(item, part.extra)

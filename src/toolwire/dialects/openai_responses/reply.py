@@ -7,12 +7,13 @@ import time
 from msgspec.structs import replace
 
 from toolwire.core.json import JSON
-from toolwire.core.messages import Media, Message, Opaque, Part, Reasoning, Text, ToolCall
+from toolwire.core.messages import Media, Message, Opaque, Part, Reasoning, Text
 from toolwire.core.replies import Reply, Stop
 from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.failures import provider_error
 from toolwire.dialects.openai_responses.messages import ORIGIN, decode_assistant, encode_assistant
 from toolwire.dialects.openai_responses.tools import NAME
+from toolwire.dialects.replay import restored
 from toolwire.dialects.wire import leftovers, new_id
 
 _BODY_FIELDS = frozenset({"id", "object", "model", "output", "output_text", "status", "usage"})
@@ -33,22 +34,15 @@ def decode_reply(body: JSON) -> Reply:
     if body.get("error") or body.get("status") == "failed":
         raise provider_error(None, body)
     parts = decode_assistant(body["output"], cut=body.get("status") == "incomplete")
-    refusals = [p for p in parts if isinstance(p, Text) and shared.spelt(p.extra, "_refusal")]
-    parts = [
-        replace(part, id=shared.derived_id("call_", [body.get("id"), body["output"]], position))
-        if isinstance(part, ToolCall) and not part.id
-        else part
-        for position, part in enumerate(parts)
-        if not (refusals and shared.spelt(part.extra, "_refusal"))
-    ]
-    message = Message("assistant", tuple(parts), ORIGIN)
+    answer, refusal = shared.answer_parts(parts, body.get("id"))
+    message = Message("assistant", answer, ORIGIN)
     stop, detail = _stop(body, message)
     return Reply(
         message,
-        "refusal" if refusals else stop,
+        "refusal" if refusal else stop,
         body.get("status"),
         shared.decode_usage(body.get("usage"), "input", "output"),
-        detail="".join([refusal.text for refusal in refusals]) or detail,
+        detail=refusal or detail,
         id=body.get("id"),
         model=body.get("model"),
         extra=shared.extra_of(
@@ -82,21 +76,20 @@ def _stop(body: JSON, message: Message) -> tuple[Stop, str]:
 def encode_reply(reply: Reply) -> JSON:
     own = shared.is_own(reply, NAME)
     extra = reply.extra if own else None
-    reply_id = new_id("resp_") if reply.id is None else reply.id
     refusal = reply.detail if reply.stop == "refusal" and reply.detail not in _REASONS else ""
     parts = [_as_output(part, own) for part in reply.message.parts]
     if refusal:
         parts.append(Text(refusal, extra={"_refusal": True, "_item": {}}))
     output = encode_assistant([part for part in parts if part is not None])
     body: JSON = {
-        "id": reply_id,
+        "id": new_id("resp_") if reply.id is None else reply.id,
         "object": "response",
         "status": reply.raw_stop,
         "model": reply.model or "",
-        "output": [_completed(item, reply_id, n) for n, item in enumerate(output)],
+        "output": [_completed(item) for item in output],
         "usage": shared.encode_usage(reply.usage, extra, "input", "output"),
     }
-    shared.with_extra(body, extra)
+    restored(body, extra)
     if not (own and reply.raw_stop and _stop(body, reply.message)[0] == reply.stop):
         finished = reply.stop in ("end", "tool_calls") or (refusal and not reply.calls)
         reason = next((word for word, stop in _REASONS.items() if stop == reply.stop), None)
@@ -123,13 +116,17 @@ def _as_output(part: Part, own: bool) -> Part | None:
     return part if own else replace(part, extra=None)
 
 
-def _completed(item: JSON, reply_id: str, position: int) -> JSON:
+def _completed(item: JSON) -> JSON:
     """`item` with the fields that are optional in input but not in output."""
     kind = item.get("type", "message")
     if kind == "message" and isinstance(item["content"], str):
         text = {"type": "output_text", "text": item["content"], "annotations": []}
         item = {**item, "content": [text]}
-    if "id" in item:
+    if "id" in item and "type" in item:
         return item
-    made_up = shared.derived_id(_ID_PREFIXES.get(kind, "item_"), reply_id, position)
-    return {"id": made_up, "type": kind, "status": "completed", **item}
+    return {
+        "id": new_id(_ID_PREFIXES.get(kind, "item_")),
+        "type": kind,
+        "status": "completed",
+        **item,
+    }

@@ -14,6 +14,7 @@ from toolwire.core.requests import Request
 from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.openai_responses.messages import decode_messages, encode_messages
 from toolwire.dialects.openai_responses.tools import NAME, decode_tools, encode_tools
+from toolwire.dialects.replay import restored
 from toolwire.dialects.wire import leftovers, present
 
 _SERVER_STATE = ("previous_response_id", "conversation", "prompt")
@@ -28,10 +29,10 @@ def decode_request(body: JSON) -> Request:
         messages.insert(0, Message("system", (Text(rest.pop("instructions")),)))
 
     reasoning, text = rest.pop("reasoning", {}), rest.pop("text", {})
-    settings, envelope = shared.decode_common(rest, "max_output_tokens", reasoning.get("effort"))
+    settings, stated = shared.decode_common(rest, "max_output_tokens", reasoning.get("effort"))
     output = shared.decode_output(text.get("format"))
     if text == {"format": {"type": "text"}}:
-        envelope["text"], text = text, {}
+        stated["text"], text = text, {}
     return Request(
         model=body.get("model"),
         messages=messages,
@@ -42,7 +43,7 @@ def decode_request(body: JSON) -> Request:
         stream=bool(rest.pop("stream", False)),
         extra=shared.extra_of(
             rest,
-            envelope,
+            stated,
             reasoning=leftovers(reasoning, ("effort",)),
             text=leftovers(text, ("format",) if output else ()),
         ),
@@ -68,7 +69,7 @@ def encode_request(request: Request) -> JSON:
         reasoning=effort and {"effort": effort},
         stream=request.stream or None,
     )
-    return shared.with_extra(body, request.extra)
+    return restored(body, request.extra)
 
 
 def _is_instruction(message: Message) -> bool:

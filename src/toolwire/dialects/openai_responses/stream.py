@@ -17,8 +17,8 @@ from toolwire.dialects.openai_responses.reply import (
     with_required_fields,
 )
 from toolwire.dialects.openai_responses.tools import NAME
-from toolwire.dialects.openai_shared import derived_id, encode_error, is_own
-from toolwire.dialects.wire import frame
+from toolwire.dialects.openai_shared import encode_error, is_own
+from toolwire.dialects.wire import frame, new_id
 
 # By the name that their events share: the kind of item, the list in it that holds the text (if
 # any), the type of that list's entries, and the field that the text goes in.
@@ -162,7 +162,7 @@ class StreamEncoder:
         self._head = with_required_fields({"id": reply_id, "object": "response", "model": model})
         self._sequence = -1
         self._sent: list[str] = []
-        self._message_id = derived_id("msg_", [reply_id], 0)
+        self._message_id = new_id("msg_")
 
     def start(self) -> bytes:
         response = {**self._head, "status": "in_progress", "output": []}
@@ -238,7 +238,7 @@ class StreamEncoder:
                 )
             part_event = "reasoning_summary_part" if holder == "summary" else "content_part"
             for position, part in enumerate(item.get(holder) or ()):
-                if part["type"] != entry_type:
+                if part.get("type") != entry_type or field not in part:
                     continue
                 at: JSON = {**place, f"{holder}_index": position}
                 more = {**at, "logprobs": []} if name == "output_text" else at

@@ -13,6 +13,7 @@ from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Declaration, Dialect
 from toolwire.dialects import openai_shared as shared
+from toolwire.dialects.replay import restored
 from toolwire.dialects.wire import leftovers
 
 NAME: Dialect = "openai-responses"
@@ -81,4 +82,4 @@ def _encode_tool(tool: Declaration | Builtin) -> JSON:
         wire["strict"] = None if unsaid else bool(tool.strict)
     if tool.deferred:
         wire["defer_loading"] = True
-    return shared.with_extra(wire, tool.extra)
+    return restored(wire, tool.extra)
