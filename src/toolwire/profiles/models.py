@@ -21,7 +21,7 @@ __all__ = ["Profile", "model_data", "override", "profile_for", "target_profile",
 RULES = tuple(
     f for f in Profile.__struct_fields__ if f not in ("name", "dialect", "model", "evidence")
 )
-_PATTERNS = ("name_pattern", "id_pattern", "media", "media_urls", "url_pattern", "result_media")
+_PATTERNS = ("name_pattern", "id_pattern", "media", "media_urls", "result_media")
 # `4.6` or `4-6`, but not a date (`20250514`, `05-06`), a size (`20b`) or a revision (`v1`).
 _VERSION = re.compile(r"(?<![\dv])([1-9]\d?)(?:[.-](0|[1-9]\d?)(?![\db]))?(?![\db])")
 _NEWEST = (99, 99)

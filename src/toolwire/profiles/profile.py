@@ -12,6 +12,10 @@ from toolwire.core.tools import Dialect
 Count = Annotated[int, Meta(ge=0)]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
+Sampling = Literal[
+    "temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty", "stop"
+]
+
 
 class Evidence(Struct, frozen=True):
     """Why a rule is believed, and what the provider answers when it is broken."""
@@ -40,6 +44,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     schema: str = "compatible"
     strict_schema: str | None = None
     strict_by_default: bool = False
+    #: The spelling that turns strict mode on, where that is for the whole request.
+    strict_spelling: str | None = None
     max_strict_tools: Count | None = None
     max_strict_optionals: Count | None = None
     max_strict_unions: Count | None = None
@@ -49,6 +55,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     deferred_tools: bool = False
     #: The declaration of each kind of built-in tool.
     builtins: dict[str, JSON] = {}
+    #: Where the web search keeps each option that other providers have too.
+    search_options: dict[str, str] = {}
     #: The request fields that let built-ins stand beside functions. None: they cannot.
     mixed_tools: JSON | None = {}
 
@@ -58,6 +66,10 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     #: The modes that can be narrowed to some of the tools.
     subset_choice: tuple[Literal["auto", "any"], ...] = ()
     serial_choice: bool = True
+    #: Whether a choice may be sent when all the tools are built-ins.
+    builtin_choice: bool = True
+    #: Whether an output schema must fit strict mode.
+    strict_output: bool = False
     structured_output: Literal["always", "without-tools", "never"] = "always"
     #: Whether it can be asked for any JSON object, with no schema.
     json_mode: bool = True
@@ -74,14 +86,14 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     #: Whether reasoning is valid only while all that came before it is unchanged.
     prefix_bound: bool = False
     replay_reasoning: bool = True
+    #: The field that reasoning needs in order to be replayed, unless the provider stored it.
+    reasoning_state: str | None = None
     max_cache_markers: Count = 0
     request_cache_marker: bool = False
 
     # Media, as patterns of MIME types
     media: str = "image/.*|application/pdf"
     media_urls: str = "image/.*"
-    #: Which URLs it can fetch.
-    url_pattern: str = "https?://.*"
     #: What a tool result, an error result and an assistant turn can hold.
     result_media: str = ""
     result_media_urls: bool = True
@@ -89,8 +101,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     assistant_media: bool = False
 
     # Settings
-    refused_settings: tuple[str, ...] = ()
-    refused_while_reasoning: tuple[str, ...] = ()
+    refused_settings: tuple[Sampling, ...] = ()
+    refused_while_reasoning: tuple[Sampling, ...] = ()
     temperature_with_top_p: bool = True
     max_temperature: float = 2
     max_stops: Count | None = None

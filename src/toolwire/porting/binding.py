@@ -1,0 +1,69 @@
+"""Drops reasoning that is bound to a prefix which is no longer sent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from toolwire.core.json import dumps
+from toolwire.core.messages import Media, Message, Part, Reasoning, Text, ToolCall, ToolResult
+from toolwire.core.notes import Note
+from toolwire.core.tools import Builtin, Declaration
+
+
+def tools_digest(tools: Sequence[Declaration | Builtin]) -> int:
+    """Cache markers and deferred tools are no part of the prefix."""
+    shown = [
+        tool if isinstance(tool, Builtin) else replace(tool, cache=None)
+        for tool in tools
+        if isinstance(tool, Builtin) or not tool.deferred
+    ]
+    return crc32(dumps(shown))
+
+
+def drop_stale(
+    messages: list[Message], state: int, counted: int, notes: list[Note]
+) -> tuple[list[Message], str]:
+    """`messages` without stale reasoning, and the prefix that the next reply will be bound to.
+
+    `state` is the tools' digest, and the first `counted` messages add to it.
+    """
+    kept = []
+    stale = 0
+    for index, message in enumerate(messages):
+        origin = message.origin
+        if origin is not None and origin.prefix is not None and origin.prefix != str(state):
+            parts = tuple(part for part in message.parts if not isinstance(part, Reasoning))
+            if len(parts) < len(message.parts):
+                stale += 1
+                message = replace(message, parts=parts)
+            if not parts:
+                continue
+        kept.append(message)
+        if index < counted:
+            state = crc32(message.__dict__.get("digest") or _digest(message), state)
+    if stale:
+        text = f"The tools or earlier messages changed, so {stale} turns lose their reasoning."
+        notes.append(Note("stale-reasoning", "dropped", "/messages", text))
+    return kept, str(state)
+
+
+def _digest(message: Message) -> bytes:
+    digest = crc32(dumps([message.role, *map(_content, message.parts)])).to_bytes(4)
+    message.__dict__["digest"] = digest
+    return digest
+
+
+def _content(part: Part) -> object:
+    match part:
+        case Text():
+            return part.text
+        case ToolCall():
+            return part.id, part.name, part.arguments
+        case ToolResult():
+            return part.is_error, *map(_content, part.parts)
+        case Media():
+            return part.data or part.url or part.file_id
+    return part.data

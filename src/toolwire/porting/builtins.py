@@ -1,0 +1,65 @@
+"""Respells a provider's built-in tools for another provider."""
+
+from __future__ import annotations
+
+from toolwire.core.errors import NotPortable
+from toolwire.core.json import JSON, merge
+from toolwire.core.notes import Note
+from toolwire.core.tools import Builtin
+from toolwire.profiles.models import profile_for
+from toolwire.profiles.profile import Profile
+
+
+def is_native(tool: Builtin, profile: Profile) -> bool:
+    return tool.data is not None and tool.dialect == profile.dialect
+
+
+def fit_builtin(tool: Builtin, profile: Profile, path: str, notes: list[Note]) -> Builtin | None:
+    """The target's own tool of the same kind. None for a tool search that it can do without."""
+    if is_native(tool, profile):
+        return tool
+    data = profile.builtins.get(tool.kind)
+    if tool.kind == "tool_search" and not (data and profile.deferred_tools):
+        text = f"{profile.label} has no tool search, so it is shown every tool."
+        notes.append(Note("tool-search-dropped", "dropped", path, text))
+        return None
+    if data is None:
+        raise NotPortable(
+            f"{path}: {profile.label} has no equivalent of the built-in tool {tool.kind!r} over "
+            f"{profile.dialect}. Remove it, or declare a function tool that does the same.",
+            feature=tool.kind,
+        )
+    if tool.data is not None:
+        data = _with_options(data, tool, profile, path, notes)
+        text = f"The built-in {tool.kind} is now that of {profile.label}, whose results may differ."
+        notes.append(Note("builtin-mapped", "rewritten", path, text))
+    return Builtin(tool.kind, data, profile.dialect)
+
+
+def _with_options(
+    data: JSON, tool: Builtin, profile: Profile, path: str, notes: list[Note]
+) -> JSON:
+    source = profile_for(tool.dialect or profile.dialect, None)
+    meanings = {place: meaning for meaning, place in source.search_options.items()}
+    usual = _options(source.builtins.get(tool.kind, {}), meanings)
+    for place, value in _options(tool.data or {}, meanings).items():
+        if place in ("type", "name") or value == usual.get(place):
+            continue
+        target = profile.search_options.get(meanings.get(place, ""))
+        if target and tool.kind == "web_search":
+            for key in reversed(target.split("/")):
+                value = {key: value}
+            data = merge(dict(data), value)
+        else:
+            text = f"The {tool.kind} of {profile.label} has no such option."
+            notes.append(Note("builtin-option-dropped", "dropped", f"{path}/{place}", text))
+    return data
+
+
+def _options(data: JSON, whole: dict[str, str]) -> JSON:
+    """The options that are set, by their path. Those in `whole` are not opened."""
+    options: JSON = {}
+    for key, value in data.items():
+        opened = isinstance(value, dict) and key not in whole
+        options |= {f"{key}/{name}": v for name, v in value.items()} if opened else {key: value}
+    return {place: value for place, value in options.items() if value is not None}

@@ -1,0 +1,173 @@
+"""Fits a tool choice to a profile, emulating the modes that the target lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolwire.core.errors import InputError
+from toolwire.core.json import JSON, dumps, loads
+from toolwire.core.messages import Message, Text, ToolCall
+from toolwire.core.notes import Note
+from toolwire.core.replies import Reply
+from toolwire.core.requests import OutputFormat
+from toolwire.core.tools import Builtin, Declaration, ToolChoice
+from toolwire.porting.names import digest
+from toolwire.porting.tools import Toolset
+from toolwire.profiles.profile import Profile
+
+_PATH = "/tool_choice"
+
+
+class Choosing(Struct, frozen=True):
+    """How a choice is put to the target."""
+
+    choice: ToolChoice | None = None
+    #: To append as a user turn.
+    words: str = ""
+    #: The words hold for later requests too, so once is enough.
+    standing: bool = False
+    #: An output format that only a call fits.
+    output: OutputFormat | None = None
+    withholds_tools: bool = False
+
+
+def fit_choice(
+    choice: ToolChoice, tools: Toolset, profile: Profile, reasoning: bool, notes: list[Note]
+) -> Choosing:
+    if not tools.wire or not (tools.functions or profile.builtin_choice):
+        if choice.mode == "force" and not tools.wire:
+            raise _undeclared(choice.tool_name, tools)
+        text = "There is no function to choose from, so the choice is left out."
+        notes.append(Note("choice-without-tools", "dropped", _PATH, text))
+        return Choosing()
+    choice = _under_wire_names(choice, tools, profile, notes)
+    if not choice.parallel and not profile.serial_choice:
+        choice = replace(choice, parallel=True)
+        text = f"{profile.label} cannot be held to one call at a time."
+        notes.append(Note("serial-calls-dropped", "dropped", _PATH, text))
+    if choice.mode == "none":
+        if profile.none_choice:
+            return Choosing(replace(choice, allowed=None))
+        text = f"{profile.label} ignores the choice `none`, so it is sent no tools."
+        notes.append(Note("tools-withheld", "rewritten", _PATH, text))
+        return Choosing(withholds_tools=True)
+    way = "native" if choice.mode == "auto" else profile.forced_choice
+    offered = [tool for tool in tools.functions if choice.permits(tool.name)]
+    if way == "output" and offered:
+        text = f"{profile.label} ignores a forced choice, so its output format demands a call."
+        notes.append(Note("choice-as-output", "rewritten", _PATH, text))
+        return Choosing(output=_call_format(offered))
+    if way == "words" or (way == "without-reasoning" and reasoning):
+        text = f"{profile.label} cannot be forced to call a tool here, so it is asked in words."
+        notes.append(Note("choice-in-words", "relaxed", _PATH, text))
+        return Choosing(ToolChoice("auto", parallel=choice.parallel), demand(choice))
+    return _narrowed(choice, tools, profile, notes)
+
+
+def demand(choice: ToolChoice) -> str:
+    """`choice` in words.
+
+    >>> demand(ToolChoice("force", "search"))
+    'Answer by calling the tool `search`.'
+    """
+    if choice.mode == "force":
+        return f"Answer by calling the tool `{choice.tool_name}`."
+    names = ", ".join(f"`{name}`" for name in choice.allowed or ())
+    if choice.mode == "auto":
+        return f"If you call a tool, use only these: {names}."
+    return (
+        f"Answer by calling one of these tools: {names}." if names else "Answer by calling a tool."
+    )
+
+
+def as_call(reply: Reply) -> Reply:
+    """Read a reply that was held to `Choosing.output` as the call that it stands for."""
+    try:
+        written = loads(reply.text)
+        name, arguments = written["name"], dumps(written["arguments"]).decode()
+    except (ValueError, KeyError, TypeError):
+        return reply
+    if reply.stop != "end" or not isinstance(name, str):
+        return reply
+    call = ToolCall(f"call_{digest(f'{reply.id}{reply.text}')[:24]}", name, arguments)
+    rest = [part for part in reply.message.parts if not isinstance(part, Text)]
+    message: Message = replace(reply.message, parts=(*rest, call))
+    return replace(reply, message=message, stop="tool_calls")
+
+
+def _under_wire_names(
+    choice: ToolChoice, tools: Toolset, profile: Profile, notes: list[Note]
+) -> ToolChoice:
+    def wire_name(name: str) -> str | None:
+        """None for a built-in that the target has no name for."""
+        if found := tools.wire_name(name):
+            return found
+        for tool in tools.wire:
+            if isinstance(tool, Builtin) and name in (tool.kind, (tool.data or {}).get("name")):
+                return (tool.data or {}).get("name")
+        raise _undeclared(name, tools)
+
+    given = [choice.tool_name] if choice.tool_name is not None else choice.allowed
+    if given is None:
+        return choice
+    if not given:
+        if choice.mode == "any":
+            raise InputError("The tool choice demands a call and allows no tool. Allow one.")
+        return ToolChoice("none")
+    names = [found for name in given if (found := wire_name(name))]
+    if len(names) < len(given):
+        text = f"{profile.label} cannot be pointed to a built-in tool, so any tool may be called."
+        notes.append(Note("choice-widened", "dropped", _PATH, text))
+        return ToolChoice("auto" if choice.mode == "auto" else "any", parallel=choice.parallel)
+    if choice.mode == "force":
+        return replace(choice, tool_name=names[0], allowed=None)
+    return replace(choice, allowed=tuple(names))
+
+
+def _narrowed(choice: ToolChoice, tools: Toolset, profile: Profile, notes: list[Note]) -> Choosing:
+    allowed = choice.allowed
+    if allowed is None or choice.mode in profile.subset_choice:
+        return Choosing(choice)
+    if choice.mode == "any" and len(allowed) == 1:
+        return Choosing(ToolChoice("force", allowed[0], parallel=choice.parallel))
+    if len(set(allowed)) == len(tools.wire):
+        return Choosing(replace(choice, allowed=None))
+    # Sending fewer tools would spoil the prompt cache, and reasoning that is bound to them.
+    text = f"{profile.label} cannot be held to some of its tools, so it is asked in words."
+    notes.append(Note("subset-in-words", "relaxed", _PATH, text))
+    return Choosing(replace(choice, allowed=None), demand(choice), standing=choice.mode == "auto")
+
+
+def _call_format(tools: Sequence[Declaration]) -> OutputFormat:
+    calls = [
+        {
+            "type": "object",
+            "properties": {"name": {"const": tool.name}, "arguments": {"$ref": f"#/$defs/t{n}"}},
+            "required": ["name", "arguments"],
+            "additionalProperties": False,
+        }
+        for n, tool in enumerate(tools)
+    ]
+    schemas = {f"t{n}": _rebased(tool.schema, f"#/$defs/t{n}") for n, tool in enumerate(tools)}
+    schema: JSON = {"anyOf": calls, "$defs": schemas}
+    return OutputFormat(schema, "tool_call", strict=True)
+
+
+def _rebased(node: Any, root: str) -> Any:
+    if isinstance(node, list):
+        return [_rebased(item, root) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: root + value[1:] if key == "$ref" and isinstance(value, str) else _rebased(value, root)
+        for key, value in node.items()
+    }
+
+
+def _undeclared(name: str | None, tools: Toolset) -> InputError:
+    known = ", ".join(tool.name for tool in tools.functions) or "none"
+    return InputError(f"The tool choice names {name!r}, which is not declared. Declared: {known}.")

@@ -1,0 +1,41 @@
+"""Wire fields that have no place in the canonical form, and so belong to one dialect."""
+
+from __future__ import annotations
+
+from toolwire.core.errors import NotPortable
+from toolwire.core.json import JSON, merge
+from toolwire.core.notes import Note
+from toolwire.core.requests import Request
+from toolwire.profiles.profile import Profile
+
+# A provider's own bookkeeping, which tells another model nothing.
+_ENVELOPE = frozenset({"id", "status", "type", "index"})
+
+
+def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> list[Note]:
+    """The note for leaving out `extra`, if it says anything."""
+    names = [key for key in extra or () if key[:1] != "_" and key not in _ENVELOPE]
+    text = f"Left out {', '.join(names)}, which only the provider it was written for can read."
+    return [Note("field-dropped", "dropped", path, text, tool)] if names else []
+
+
+def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note]) -> JSON | None:
+    """The request's own fields that the target reads, over those that it `needed` anyway."""
+    extra = request.extra or {}
+    if request.dialect not in (None, profile.dialect):
+        if request.server_state:
+            raise NotPortable(
+                f"/{request.server_state[0]} points to state on the provider's server, which "
+                f"{profile.label} cannot read. Send the whole conversation in its place.",
+                feature="server-state",
+            )
+        shared = profile.shared_fields.get(request.dialect or "", ())
+        for key, value in extra.items():
+            if key not in shared and key[:1] != "_":
+                inner = [f"/{name}" for name in value] if isinstance(value, dict) else [""]
+                text = f"{profile.dialect} has no such field."
+                notes += [Note("field-dropped", "dropped", f"/{key}{at}", text) for at in inner]
+        extra = {key: value for key, value in extra.items() if key in shared}
+    # A conversation that is kept on the server has to go on being stored.
+    defaults = {} if request.server_state else dict(profile.fields)
+    return merge(merge(defaults, needed), extra) or None

@@ -1,0 +1,104 @@
+"""Fits a conversation to a profile. A message renders the same whatever is appended later."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolwire.core.errors import NotPortable
+from toolwire.core.messages import Message, Opaque, Text
+from toolwire.core.notes import Note
+from toolwire.porting.messages import Fit, MessageFitter
+from toolwire.porting.pairing import Turn, pair
+from toolwire.profiles.profile import Profile
+
+_BEGIN = Message("user", (Text("Begin."),))
+GO_ON = "Continue."
+
+
+class History(Struct):
+    messages: list[Message]
+    #: How many of them are the instructions.
+    instructions: int
+    has_markers: bool
+    #: Whether another provider's parts add tools in mid-conversation.
+    adds_tools: bool
+
+
+def fit_history(
+    messages: Sequence[Message],
+    fitter: MessageFitter,
+    profile: Profile,
+    resumed: bool,
+    notes: list[Note],
+) -> History:
+    """Messages that need no change are returned as they are, and each is examined only once."""
+    turns: list[Turn] = []
+    systems: list[int] = []
+    has_markers = adds_tools = False
+    maker = fitter.maker
+    for index, message in enumerate(messages):
+        memo = message.__dict__
+        fit: Fit | None = memo.get("fit")
+        if fit is None or fit.maker is not maker:
+            try:
+                fit = memo["fit"] = fitter.fit(message)
+            except NotPortable as error:
+                raise NotPortable(f"Message {index}: {error}", feature=error.feature) from None
+        if fit.has_markers:
+            has_markers = True
+        if fit.notes:
+            adds_tools = adds_tools or fit.adds_tools
+            notes += [replace(note, path=f"/messages/{index}") for note in fit.notes]
+        if message.role == "system" and fit.messages != []:
+            systems.append(len(turns))
+        if fit.messages is None:
+            turns.append((message, index, fit if fit.links else None))
+        else:
+            for each in fit.messages:
+                turns.append((each, index, fit if fit.links and each.role != "user" else None))
+    instructions = sum(at == count for count, at in enumerate(systems))
+    if profile.late_system != "anywhere":
+        for at in systems[instructions:]:
+            _place_system(turns, at, profile, notes)
+    fitted = pair(turns, profile, resumed, notes)
+    opener = fitted[instructions].role if len(fitted) > instructions else None
+    if not resumed and (opener is None or (opener == "assistant" and profile.user_first)):
+        fitted.insert(instructions, _BEGIN)
+        text = "The conversation must open with a user turn, so one is added."
+        notes.append(Note("opening-added", "rewritten", "/messages", text))
+    return History(fitted, instructions, has_markers, adds_tools)
+
+
+def ends_unanswerably(messages: Sequence[Message], profile: Profile) -> bool:
+    """Whether the last turn is the assistant's, and the target will not go on from it."""
+    if not messages or messages[-1].role != "assistant":
+        return False
+    last = messages[-1]
+    # A turn that the provider paused while running its own tools goes back as it is.
+    if any(isinstance(part, Opaque) for part in last.parts):
+        return False
+    return not profile.final_assistant_turn or (not profile.blank_text and last.text[-1:].isspace())
+
+
+def with_instruction(history: History, words: str) -> None:
+    """Add `words` to the end of the instructions."""
+    history.messages.insert(history.instructions, Message("system", (Text(words),)))
+    history.instructions += 1
+
+
+def _place_system(turns: list[Turn], at: int, profile: Profile, notes: list[Note]) -> None:
+    message, index, _ = turns[at]
+    after = turns[at + 1][0].role if at + 1 < len(turns) else "assistant"
+    in_place = turns[at - 1][0].role != "assistant" and after in ("assistant", "system")
+    if profile.late_system == "before-reply" and in_place:
+        return
+    parts = [
+        replace(part, text=f"<system>\n{part.text}\n</system>") if isinstance(part, Text) else part
+        for part in message.parts
+    ]
+    turns[at] = (Message("user", tuple(parts)), index, None)
+    text = f"{profile.label} takes no system message here, so it is sent as marked user text."
+    notes.append(Note("system-as-user", "rewritten", f"/messages/{index}", text))

@@ -1,0 +1,75 @@
+"""Decides whether a target can take an image, document, sound or video."""
+
+from __future__ import annotations
+
+import base64
+
+from msgspec.structs import replace
+
+from toolwire.core.errors import InputError, NotPortable
+from toolwire.core.messages import Media, Text
+from toolwire.core.notes import Note
+from toolwire.porting.names import matcher
+from toolwire.profiles.models import model_data
+from toolwire.profiles.profile import Profile
+
+_TEXTUAL = matcher(r"text/.*|application/(.*\+)?(json|xml|yaml)")
+
+
+def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> Media | Text:
+    """`media` in a form that the target reads. `own` says that the target issued its file id."""
+    if media.file_id is not None:
+        if own:
+            return media
+        raise _refusal(profile, "a file that was uploaded to another provider", "file-id")
+    mime_type = media.mime_type.partition(";")[0].lower()
+    kind = mime_type.partition("/")[0]
+    kind = kind if kind in ("image", "audio", "video") else "document"
+    if media.url is not None:
+        home = next(
+            (
+                dialect
+                for dialect, urls in model_data()["private_urls"].items()
+                if matcher(urls)(media.url)
+            ),
+            profile.dialect,
+        )
+        if home != profile.dialect:
+            raise _refusal(profile, f"a URL that only {home} can read", "private-url")
+        if matcher(profile.media_urls)(mime_type) or not profile.is_certain("media_urls"):
+            return media
+        if matcher(profile.media)(mime_type):
+            raise _refusal(profile, f"{mime_type} by URL", f"{kind}-url")
+    elif matcher(profile.media)(mime_type) or not profile.is_certain("media"):
+        return media
+    elif _TEXTUAL(mime_type):
+        notes.append(Note("document-inlined", "rewritten", "", f"{mime_type} is sent as text."))
+        return _as_text(media)
+    raise _refusal(profile, mime_type, kind, "Remove it, or choose a model that reads it")
+
+
+def fits_in_result(media: Media, profile: Profile, is_error: bool) -> bool:
+    return (
+        bool(matcher(profile.result_media)(media.mime_type))
+        and (profile.error_media or not is_error)
+        and (profile.result_media_urls or media.url is None)
+    )
+
+
+def _as_text(media: Media) -> Text:
+    try:
+        text = base64.b64decode(media.data or "", altchars=b"-_").decode("utf-8", "replace")
+    except ValueError:
+        raise InputError(f"The data of a {media.mime_type} document is not base64.") from None
+    return replace(
+        Text(f"{media.filename}:\n{text}" if media.filename else text), cache=media.cache
+    )
+
+
+def _refusal(
+    profile: Profile, what: str, feature: str, fix: str = "Send the file's bytes in its place"
+) -> NotPortable:
+    return NotPortable(
+        f"{profile.label} cannot take {what} over {profile.dialect} ({feature}). {fix}.",
+        feature=feature,
+    )

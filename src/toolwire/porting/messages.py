@@ -1,0 +1,214 @@
+"""Fits one message to a profile, whatever stands around it."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolwire.core.errors import NotPortable
+from toolwire.core.messages import (
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from toolwire.core.notes import Note
+from toolwire.porting.extras import dropped_fields
+from toolwire.porting.media import fit_media, fits_in_result
+from toolwire.porting.names import matcher
+from toolwire.porting.tools import Toolset
+from toolwire.profiles.profile import Profile
+
+#: What must agree between a call and its result: the id, the name and whether it is free text.
+Link = tuple[str, str, bool]
+
+
+class Fit(Struct):
+    """What became of a message. It never refers to the message, which holds it as a memo."""
+
+    #: Identifies the fitter that made it.
+    maker: object
+    #: None if the message goes as it is. There are two when media had to move out of it.
+    messages: list[Message] | None
+    #: Their paths are empty.
+    notes: list[Note]
+    #: Of its calls or results.
+    links: list[Link]
+    #: The ids of its calls, if all are legal and differ.
+    ids: list[str] | None
+    has_markers: bool
+    adds_tools: bool
+
+
+class MessageFitter:
+    """`stored` says that the provider keeps reasoning, which then needs no state of its own."""
+
+    def __init__(self, profile: Profile, tools: Toolset, issuer: str | None, stored: bool) -> None:
+        self.maker = object()
+        self._profile, self._tools, self._issuer = profile, tools, issuer
+        self._needed = None if stored else profile.reasoning_state
+        self._legal_id = matcher(profile.id_pattern)
+
+    def owns(self, message: Message) -> bool:
+        """Whether the target is the provider that the message's opaque state came from."""
+        origin = message.origin
+        return (
+            origin is not None
+            and origin.dialect == self._profile.dialect
+            and origin.issuer in (None, self._issuer)
+        )
+
+    def fit(self, message: Message) -> Fit:
+        fit = Fit(self.maker, None, [], [], [], False, False)
+        own = self.owns(message)
+        # Ids and signatures on other parts refer to the reasoning, so they stay or go with it.
+        stateful = own and self._can_replay(message)
+        parts: list[Part] = []
+        moved: list[Part] = []
+        changed = False
+        for given in message.parts:
+            part = self._part(given, own, stateful, fit, moved)
+            if isinstance(part, Media) and not self._holds_media(message):
+                part = self._move(part, f"From the {message.role} message above:", fit, moved)
+            changed = changed or part is not given
+            if part is not None:
+                parts.append(part)
+        while self._profile.reasoning_state and parts and isinstance(parts[-1], Reasoning):
+            changed = True
+            parts.pop()
+            fit.notes.append(_dropped_reasoning("nothing follows it in its turn"))
+        extra = message.extra
+        if extra and not stateful:
+            fit.notes += dropped_fields(extra, "")
+            changed, extra = True, None
+        if not message.parts and not extra:
+            fit.notes.append(Note("empty-content", "rewritten", "", "An empty turn is left out."))
+            changed = True
+        if changed:
+            kept = [Message(message.role, tuple(parts), message.origin, extra)] if parts else []
+            fit.messages = [*kept, Message("user", tuple(moved))] if moved else kept
+        if fit.links and message.role == "assistant":
+            ids = [link[0] for link in fit.links]
+            legal = all(map(self._legal_id, ids))
+            ids = list(filter(None, ids))
+            fit.ids = ids if legal and len(set(ids)) == len(ids) else None
+        return fit
+
+    def _can_replay(self, message: Message) -> bool:
+        if not self._profile.replay_reasoning:
+            return message.role != "assistant"
+        needed = self._needed
+        return not needed or all(
+            part.data.get(needed) for part in message.parts if isinstance(part, Reasoning)
+        )
+
+    def _holds_media(self, message: Message) -> bool:
+        return message.role == "user" or (
+            message.role == "assistant" and self._profile.assistant_media
+        )
+
+    def _part(
+        self, part: Part, own: bool, stateful: bool, fit: Fit, moved: list[Part]
+    ) -> Part | None:
+        profile = self._profile
+        if part.cache:
+            fit.has_markers = True
+        if isinstance(part, Reasoning):
+            if stateful:
+                return part
+            fit.notes.append(_dropped_reasoning(f"{profile.label} cannot be sent it"))
+            return None
+        if part.extra and not stateful:
+            fit.notes += dropped_fields(part.extra, "")
+            part = replace(part, extra=None)
+        if isinstance(part, Text):
+            return self._text(part, fit)
+        if isinstance(part, ToolCall):
+            part = self._tools.send(part, own, fit.notes)
+            fit.links.append((part.id, part.name if profile.result_names else "", part.free_text))
+            return part
+        if isinstance(part, ToolResult):
+            return self._result(part, own, fit, moved)
+        if isinstance(part, Media):
+            return fit_media(part, profile, own, fit.notes)
+        return part if stateful or (own and part.essential) else self._opaque(part, fit)
+
+    def _text(self, part: Text, fit: Fit) -> Text | None:
+        text = part.text
+        if self._profile.blank_text or (text and not text.isspace()):
+            return part
+        # A signature may sit on empty text.
+        if any(key[:1] != "_" and key != "citations" for key in part.extra or ()):
+            return part
+        if text:
+            fit.notes.append(Note("blank-text", "rewritten", "", "Blank text is left out."))
+        else:
+            fit.notes.append(Note("empty-content", "rewritten", "", "Empty text is left out."))
+        return None
+
+    def _opaque(self, part: Opaque, fit: Fit) -> Text | None:
+        if part.essential:
+            raise NotPortable(
+                f"The conversation holds {part.essential}, which {self._profile.label} cannot "
+                "read and cannot do without. Remove it, or stay with its provider.",
+                feature=part.essential,
+            )
+        fit.adds_tools = fit.adds_tools or bool(part.tools)
+        kind = part.data.get("type") or next(iter(part.data), "part")
+        if part.text.strip():
+            text = f"Another provider's {kind} is sent as text."
+            fit.notes.append(Note("opaque-as-text", "rewritten", "", text))
+            return Text(part.text, cache=part.cache)
+        text = f"Another provider's {kind} is left out."
+        fit.notes.append(Note("opaque-dropped", "dropped", "", text))
+        return None
+
+    def _result(self, result: ToolResult, own: bool, fit: Fit, moved: list[Part]) -> ToolResult:
+        profile = self._profile
+        parts: list[Text | Media | Opaque] = []
+        for given in result.parts:
+            part = self._part(given, own, own, fit, moved)
+            if isinstance(part, Media) and not fits_in_result(part, profile, result.is_error):
+                label = f"From the result of {result.name or 'the tool call above'}:"
+                part = self._move(part, label, fit, moved)
+            if isinstance(part, Text | Media | Opaque):
+                parts.append(part)
+        if not parts and not profile.blank_text:
+            parts.append(Text("The tool failed." if result.is_error else "(no output)"))
+            code = "empty-error" if result.is_error else "empty-result"
+            fit.notes.append(Note(code, "rewritten", "", "An empty result has a placeholder."))
+        # Only a failure that the text does not already show needs saying.
+        if result.is_error and not profile.error_flag and '"error_code"' not in result.text[:200]:
+            parts = _as_error(parts)
+            text = f"{profile.dialect} has no error flag, so the text says that the call failed."
+            fit.notes.append(Note("error-in-text", "rewritten", "", text))
+        if tuple(parts) != result.parts:
+            result = replace(result, parts=tuple(parts))
+        if result.name and (name := self._tools.legal_name(result.name)) != result.name:
+            result = replace(result, name=name)
+        name = result.name if profile.result_names else ""
+        fit.links.append((result.call_id, name, result.free_text))
+        return result
+
+    def _move(self, media: Media, label: str, fit: Fit, moved: list[Part]) -> Text:
+        moved += (Text(label), media)
+        text = f"{self._profile.label} takes no {media.mime_type} here, so a user turn holds it."
+        fit.notes.append(Note("media-moved", "rewritten", "", text))
+        return Text(f"[{media.filename or media.mime_type} is attached in the next user message]")
+
+
+def _as_error(parts: list[Text | Media | Opaque]) -> list[Text | Media | Opaque]:
+    first = parts[0] if parts else None
+    if not isinstance(first, Text):
+        return [Text("Error: the tool failed."), *parts]
+    if "error" in first.text[:20].lower():
+        return parts
+    return [replace(first, text=f"Error: {first.text or 'the tool failed.'}"), *parts[1:]]
+
+
+def _dropped_reasoning(why: str) -> Note:
+    return Note("reasoning-dropped", "dropped", "", f"Reasoning is left out: {why}.")

@@ -1,0 +1,71 @@
+"""Chooses which schemas go out in strict mode, within a request's budgets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from toolwire.core.errors import InputError
+from toolwire.core.json import JSON
+from toolwire.profiles.profile import Profile
+from toolwire.profiles.schema_rules import schema_rules
+from toolwire.schema.lowering import Lowered, lower
+
+
+class Lowering(Struct):
+    """A schema as it will be sent."""
+
+    declared: JSON
+    #: How an error names the schema.
+    owner: str
+    lowered: Lowered
+    strict: bool
+    #: Why strict mode was asked for and is not used, and the code of that note.
+    refusal: tuple[str, str] | None = None
+
+
+def lower_for(profile: Profile, schema: JSON, strict: bool | None, owner: str) -> Lowering:
+    """`schema` in strict mode if that is asked for, or is the default and costs nothing."""
+    refusal = None
+    if strict or (strict is None and profile.strict_by_default):
+        why = f"{profile.label} has no strict mode"
+        if profile.strict_schema:
+            lowered = _lower(schema, profile.strict_schema, owner)
+            if lowered.fits and (strict or not lowered.reencoded):
+                return Lowering(schema, owner, lowered, True)
+            why = f"The schema is past the limits of strict mode on {profile.label}"
+        refusal = ("strict-unavailable", why) if strict else None
+    return Lowering(schema, owner, _lower(schema, profile.schema, owner), False, refusal)
+
+
+def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering | None) -> None:
+    """Keep as many schemas strict as the budgets allow: the output's first, then the cheapest."""
+    limits = (profile.max_strict_tools, profile.max_strict_optionals, profile.max_strict_unions)
+    if limits == (None, None, None):
+        return
+    room = [float("inf") if limit is None else limit for limit in limits]
+
+    def costs(each: Lowering) -> tuple[int, int, int]:
+        return int(each is not output), each.lowered.optional_count, each.lowered.union_count
+
+    def rank(each: Lowering) -> tuple[bool, float, str]:
+        share = sum(cost / (left or 1) for cost, left in zip(costs(each), room, strict=True))
+        return each is not output, share, each.owner
+
+    for each in sorted((each for each in (output, *tools) if each and each.strict), key=rank):
+        rest = [left - cost for left, cost in zip(room, costs(each), strict=True)]
+        if min(rest) >= 0:
+            room = rest
+            continue
+        spent = rest.index(min(rest))
+        what = ("strict tools", "optional parameters", "union parameters")[spent]
+        each.refusal = ("strict-budget", f"{profile.label} allows {limits[spent]} {what} a request")
+        each.lowered, each.strict = _lower(each.declared, profile.schema, each.owner), False
+
+
+def _lower(schema: JSON, rules: str, owner: str) -> Lowered:
+    try:
+        return lower(schema, schema_rules(rules))
+    except InputError as error:
+        raise InputError(f"{owner}: {error}") from None

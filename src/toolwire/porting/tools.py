@@ -1,0 +1,284 @@
+"""Fits a request's tools to a profile, and carries calls across in both directions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolwire.core.errors import InputError, NotPortable
+from toolwire.core.json import JSON, dumps
+from toolwire.core.messages import ToolCall
+from toolwire.core.notes import Note
+from toolwire.core.tools import Builtin, Declaration
+from toolwire.porting.builtins import fit_builtin, is_native
+from toolwire.porting.extras import dropped_fields
+from toolwire.porting.names import alias, matcher
+from toolwire.porting.strictness import Lowering, lower_for, spend_budgets
+from toolwire.profiles.profile import Profile
+from toolwire.schema.lowering import Lowered
+
+#: A tool's namespace, if any, and its name.
+Key = tuple[str | None, str]
+
+_TEXT_SCHEMA = {
+    "type": "object",
+    "properties": {"input": {"type": "string"}},
+    "required": ["input"],
+    "additionalProperties": False,
+}
+
+
+class _Fit(Struct):
+    declared: Declaration
+    wire: Declaration
+    #: None where arguments travel as declared.
+    lowered: Lowered | None
+
+
+def key_of(tool: Declaration) -> Key:
+    return tool.namespace[0] if tool.namespace else None, tool.name
+
+
+class Toolset:
+    """`wire` is what to send. `output` is a schema that shares the tools' strict budgets."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        tools: Sequence[Declaration | Builtin],
+        output: Lowering | None,
+        notes: list[Note],
+    ) -> None:
+        self._profile, self._notes = profile, notes
+        self._legal = matcher(profile.name_pattern)
+        declared = self._unique(tools)
+        self._check_count(len(declared))
+        builtins = self._builtins(tools, bool(declared))
+        self._searchable = any(tool.kind == "tool_search" for tool in builtins.values())
+        names = self._names(declared, builtins)
+        lowerings = {
+            key: lower_for(
+                profile,
+                _TEXT_SCHEMA if tool.free_text else tool.schema,
+                tool.strict,
+                f"Tool {tool.name!r}",
+            )
+            for key, tool in declared.items()
+            if not (tool.free_text and profile.free_text_tools)
+        }
+        spend_budgets(profile, list(lowerings.values()), output)
+        self._declared = {
+            key: self._fit(tool, names[key], lowerings.get(key)) for key, tool in declared.items()
+        }
+        self._sent = {key_of(fit.wire): fit for fit in self._declared.values()}
+        self.functions = [fit.wire for fit in self._declared.values()]
+        wire: list[Declaration | Builtin] = list(self.functions)
+        for index, builtin in builtins.items():
+            wire.insert(index, builtin)
+        self.wire = tuple(wire)
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._declared
+
+    def wire_name(self, name: str) -> str | None:
+        """What the tool declared as `name`, in any namespace, is sent as."""
+        fit = self._declared.get((None, name))
+        fit = fit or next((fit for key, fit in self._declared.items() if key[1] == name), None)
+        return fit.wire.name if fit else None
+
+    def legal_name(self, name: str) -> str:
+        """The name under which to replay a call, even to a tool that is not declared."""
+        if fit := self._declared.get((None, name)):
+            return fit.wire.name
+        return name if self._legal(name) else alias(name, self._legal)
+
+    def send(self, call: ToolCall, as_written: bool, notes: list[Note]) -> ToolCall:
+        """A call from the history as the target should see it. Notes have no path."""
+        profile = self._profile
+        fit = self._declared.get((call.namespace, call.name))
+        fit = fit or self._declared.get((None, call.name))
+        name, arguments = fit.wire.name if fit else call.name, call.arguments
+        free_text = call.free_text and profile.free_text_tools
+        if as_written and call.written:
+            name, arguments = call.written
+        elif call.free_text and not free_text:
+            arguments = dumps({"input": arguments}).decode()
+        elif fit and fit.lowered and (args := call.args) is not None:
+            encoded = fit.lowered.encode(args)
+            if encoded != args:
+                arguments = dumps(encoded).decode()
+                text = f"The arguments of {call.name!r} now follow the schema that is sent."
+                notes.append(Note("arguments-reencoded", "rewritten", "", text))
+        if not fit and not self._legal(name):
+            name = alias(name, self._legal)
+            text = f"The call to {call.name!r}, which is no legal name, is replayed as {name!r}."
+            notes.append(Note("name-aliased", "rewritten", "", text))
+        namespace = call.namespace if profile.namespaces else None
+        if (name, arguments, namespace, free_text) != (
+            call.name,
+            call.arguments,
+            call.namespace,
+            call.free_text,
+        ):
+            call = replace(
+                call, name=name, arguments=arguments, namespace=namespace, free_text=free_text
+            )
+        return call if free_text else as_object(call, notes)
+
+    def receive(self, call: ToolCall) -> ToolCall:
+        """A model's call under the name and the schema that were declared."""
+        plain = (None, call.name)
+        fit = self._sent.get((call.namespace, call.name)) or self._sent.get(plain)
+        fit = fit or self._declared.get(plain)
+        if fit is None:
+            return call
+        namespace, name = key_of(fit.declared)
+        arguments, free_text = call.arguments, call.free_text
+        if fit.declared.free_text and not free_text:
+            if isinstance(text := (call.args or {}).get("input"), str):
+                arguments, free_text = text, True
+        elif fit.lowered:
+            if (args := call.args) is not None:
+                arguments = dumps(fit.lowered.lift(args)).decode()
+        elif name == call.name:
+            return call
+        return replace(
+            call,
+            name=name,
+            arguments=arguments,
+            namespace=namespace or call.namespace,
+            free_text=free_text,
+            written=(call.name, call.arguments),
+        )
+
+    def _unique(self, tools: Sequence[Declaration | Builtin]) -> dict[Key, Declaration]:
+        declared: dict[Key, Declaration] = {}
+        for tool in tools:
+            if isinstance(tool, Builtin):
+                continue
+            key = key_of(tool)
+            if key not in declared:
+                declared[key] = tool
+            elif declared[key] == tool:
+                self._note(tool, "duplicate-tool", "It was declared twice, and is sent once.")
+            else:
+                raise InputError(f"Two different tools are named {tool.name!r}. Rename one.")
+        return declared
+
+    def _check_count(self, count: int) -> None:
+        profile = self._profile
+        if profile.max_tools is None or count <= profile.max_tools:
+            return
+        text = f"{profile.label} takes at most {profile.max_tools} tools, and there are {count}"
+        if profile.is_certain("max_tools"):
+            raise NotPortable(f"{text}. Offer fewer at a time.", feature="too-many-tools")
+        text = f"{text}. All are sent, as that limit is unverified."
+        self._notes.append(Note("unverified-limit", "relaxed", "/tools", text))
+
+    def _builtins(self, tools: Sequence[Declaration | Builtin], mixed: bool) -> dict[int, Builtin]:
+        """By their place in the list."""
+        profile = self._profile
+        fitted: dict[int, Builtin] = {}
+        for index, tool in enumerate(tools):
+            if isinstance(tool, Declaration):
+                continue
+            builtin = fit_builtin(tool, profile, f"/tools/{index}", self._notes)
+            if builtin is None or builtin in fitted.values():
+                continue
+            refused = profile.mixed_tools is None and profile.is_certain("mixed_tools")
+            if mixed and refused and not is_native(tool, profile):
+                raise NotPortable(
+                    f"{profile.label} cannot use the built-in {tool.kind!r} beside function "
+                    "tools. Remove one kind, or choose a newer model.",
+                    feature="builtin-with-functions",
+                )
+            fitted[index] = builtin
+        return fitted
+
+    def _names(
+        self, declared: dict[Key, Declaration], builtins: dict[int, Builtin]
+    ) -> dict[Key, str]:
+        """Legal names stay. The rest are handled in sorted order, so the given one is moot."""
+        reserved = {tool.data.get("name", "") for tool in builtins.values() if tool.data}
+        grouped = self._profile.namespaces
+        names = {
+            key: key[1]
+            for key in declared
+            if (grouped or key[0] is None) and self._legal(key[1]) and key[1] not in reserved
+        }
+        if len(names) == len(declared):
+            return names
+        taken = reserved | set(names.values())
+        for key in sorted(declared.keys() - names.keys(), key=repr):
+            name = key[1] if grouped or key[0] is None else f"{key[0]}__{key[1]}"
+            if name in taken or not self._legal(name):
+                name = alias(name, self._legal, taken)
+            names[key] = name
+            taken.add(name)
+        return names
+
+    def _fit(self, tool: Declaration, name: str, lowering: Lowering | None) -> _Fit:
+        profile = self._profile
+        wire = tool
+        lowered = None
+        if lowering:
+            wire = replace(tool, schema=lowering.lowered.schema, strict=lowering.strict)
+            lowered = None if lowering.lowered.identity else lowering.lowered
+            for note in lowering.lowered.notes:
+                self._notes.append(replace(note, tool=tool.name))
+            if lowering.refusal:
+                code, why = lowering.refusal
+                text = f"{why}, so this tool is not strict. Its arguments need checking."
+                self._notes.append(Note(code, "relaxed", "", text, tool.name))
+        if name != tool.name:
+            wire = replace(wire, name=name)
+            self._note(tool, "name-aliased", f"It is sent to {profile.label} as {name!r}.")
+        if tool.examples or tool.free_text or tool.namespace or tool.deferred:
+            wire = self._without_missing_features(tool, wire, lowered)
+        if tool.extra and tool.dialect != profile.dialect:
+            self._notes += dropped_fields(tool.extra, "", tool.name)
+            wire = replace(wire, extra=None)
+        return _Fit(tool, wire, lowered)
+
+    def _without_missing_features(
+        self, tool: Declaration, wire: Declaration, lowered: Lowered | None
+    ) -> Declaration:
+        """What the target has no field for goes in the description."""
+        profile = self._profile
+        words = [tool.description]
+        if tool.namespace and not profile.namespaces:
+            words.insert(0, tool.namespace[1])
+            wire = replace(wire, namespace=None)
+            text = f"{profile.label} has no namespaces, so {tool.namespace[0]!r} joins the name."
+            self._note(tool, "namespace-flattened", text)
+        if tool.free_text and not profile.free_text_tools:
+            wire = replace(wire, free_text=None)
+            self._note(tool, "free-text-wrapped", "Its text travels as the argument `input`.")
+            if grammar := tool.free_text.get("definition"):
+                words.append(f"`input` must fit this {tool.free_text.get('syntax')}:\n{grammar}")
+                text = "Its grammar is stated in the description, and nothing enforces it."
+                self._notes.append(Note("grammar-described", "dropped", "", text, tool.name))
+        examples: list[JSON] = [lowered.encode(e) if lowered else e for e in tool.examples]
+        if examples and not profile.tool_examples:
+            words.append("\n".join(["Example arguments:", *(dumps(e).decode() for e in examples)]))
+            examples = []
+            self._note(tool, "examples-described", "Its examples are in the description.")
+        findable = self._searchable or tool.dialect == profile.dialect
+        if tool.deferred and not (profile.deferred_tools and findable):
+            wire = replace(wire, deferred=False)
+            self._note(tool, "tool-undeferred", "It is declared from the start, not deferred.")
+        return replace(wire, description="\n\n".join(filter(None, words)), examples=tuple(examples))
+
+    def _note(self, tool: Declaration, code: str, text: str) -> None:
+        self._notes.append(Note(code, "rewritten", "", text, tool.name))
+
+
+def as_object(call: ToolCall, notes: list[Note]) -> ToolCall:
+    """`call`, with arguments that are no JSON object put inside one."""
+    if call.args is not None:
+        return call
+    text = f"The arguments of {call.name!r} are no JSON object, so they are sent inside one."
+    notes.append(Note("broken-arguments", "rewritten", "", text))
+    return replace(call, arguments=dumps({"invalid_arguments": call.arguments}).decode())
