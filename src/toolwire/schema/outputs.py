@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
+from toolwire.schema.nodes import walk
+from toolwire.schema.normalising import normalise
 from toolwire.schema.plain_types import copied, plain_type
 from toolwire.schema.problems import Invalid, Problem
 
@@ -68,7 +70,9 @@ def _from_type(wanted: Any) -> OutputType:
             raise Invalid(inner) from None
 
     root = {**definitions[target], **schema}
-    if repr(root.pop("$ref")) not in repr(definitions):  # Only a recursive type needs both.
+    reference = root.pop("$ref")
+    # A recursive type needs its definition as well.
+    if all(node.get("$ref") != reference for _, node in walk({"$defs": definitions})):
         del definitions[target]
     return OutputType(name, {**root, "$defs": definitions} if definitions else root, build_object)
 
@@ -78,12 +82,14 @@ _from_class = lru_cache(maxsize=128)(_from_type)
 
 
 def _from_schema(given: JSON) -> OutputType:
-    from toolwire.schema.normalising import normalise
-
-    schema, name = copied(normalise(given)), _name(given.get("title"))
+    schema, name = normalise(given), _name(given.get("title"))
     if schema.get("type", "object" if "properties" in schema else None) == "object":
         return OutputType(name, {"type": "object", **schema}, copied)
-    return OutputType(name, _wrapped(schema), lambda answer: copied(answer[_KEY]))
+    for _, node in walk(schema):
+        if "$ref" in node and not node["$ref"].startswith("#/$defs/"):
+            node["$ref"] = f"#/properties/{_KEY}{node['$ref'][1:]}"
+    definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+    return OutputType(name, _wrapped(schema) | definitions, lambda answer: copied(answer[_KEY]))
 
 
 def _wrapped(schema: JSON) -> JSON:

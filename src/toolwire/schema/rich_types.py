@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ConfigDict, PydanticUndefinedAnnotation, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
@@ -15,6 +15,7 @@ from typing_extensions import TypedDict
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps
+from toolwire.schema.nodes import pointer
 from toolwire.schema.problems import Invalid, Problem
 
 _LOCAL_TIME = r"^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?$"
@@ -26,11 +27,11 @@ class RichType:
 
     def __init__(self, fields: Mapping[str, Any], names: Mapping[str, Any]) -> None:
         # Unlike a model's fields, a TypedDict's keys can be `schema`, `_id` or `model_config`.
-        holder: Any = TypedDict("Fields", dict(fields))  # type: ignore[misc]
+        holder = cast(Any, TypedDict)("Fields", dict(fields))
         holder.__pydantic_config__ = ConfigDict(defer_build=True)
         try:
             with _any_typed_dict():
-                self._adapter = TypeAdapter(holder)
+                self._adapter: TypeAdapter[Any] = TypeAdapter(holder)
                 self._adapter.rebuild(_types_namespace=dict(names))
             self.schema: JSON = self._adapter.json_schema(schema_generator=_LeanSchema)
         except PydanticUndefinedAnnotation as error:
@@ -108,12 +109,12 @@ def _any_typed_dict() -> Iterator[None]:
             generator._SUPPORTS_TYPEDDICT = before
 
 
-def _pointer(value: Any, location: tuple[int | str, ...]) -> str:
+def _pointer(value: Any, location: tuple[Any, ...]) -> str:
     """`location` as a JSON Pointer, without the steps that only name a union's member."""
-    pointer = ""
+    path = ""
     for step in location:
         keys = range(len(value)) if isinstance(value, list) else value
         if isinstance(value, dict | list) and step in keys:
             value = value[step]
-            pointer += "/" + str(step).replace("~", "~0").replace("/", "~1")
-    return pointer
+            path = pointer(path, step)
+    return path
