@@ -22,3 +22,16 @@ def _no_vendor_settings(monkeypatch):
     for name in list(os.environ):
         if re.search(r"_(API_KEY|BASE_URL|AUTH_TOKEN)$", name):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def lasting_store(request, tmp_path):
+    """What a user gives as `store=` for one that outlasts the process, empty."""
+    if request.param == "sqlite":
+        return str(tmp_path / "runs.db")
+    url = request.getfixturevalue("redis_url")
+    import redis
+
+    with redis.Redis.from_url(url) as client:
+        client.flushdb()
+    return url

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 class Hooks:
     """Subclass this and override what you need. An exception from a hook ends the run."""
 
+    def for_run(self) -> Hooks:
+        """The hooks for one run. Return a new object to keep state that belongs to that run."""
+        return self
+
     def before_run(self, run: Run[Any]) -> None:
         """A run starts or resumes."""
 

@@ -1,0 +1,219 @@
+"""The agent: a model, its tools and its limits, with the ways to start and resume a run."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, TypedDict, Unpack
+
+from typing_extensions import TypeVar
+
+from toolwire.agent.budgets import Budgets
+from toolwire.agent.entries import VERSION, Started
+from toolwire.agent.loop import Loop, Setup, system_message
+from toolwire.agent.output import Output
+from toolwire.agent.run import Run
+from toolwire.agent.streams import AsyncStream, Stream
+from toolwire.agent.transcript import Transcript
+from toolwire.client.chain import Chain
+from toolwire.client.model import Model, as_model
+from toolwire.client.prompts import Prompt, read_history, user_message
+from toolwire.core.errors import InputError
+from toolwire.core.flow import Flow, adrive, drive
+from toolwire.core.hooks import Hooks
+from toolwire.core.json import JSON
+from toolwire.core.tools import ToolChoice
+from toolwire.execution.toolbox import Toolbox, Tools, require_positive
+from toolwire.state.journal import Journal
+from toolwire.state.stores import StoreSpec, open_store
+
+ContextT = TypeVar("ContextT", default=Any)
+OutputT = TypeVar("OutputT", default=str)
+
+
+class _Overrides(TypedDict, Generic[ContextT], total=False):
+    context: ContextT
+    tools: Tools
+
+
+class RunOptions(_Overrides[ContextT], total=False):
+    history: Sequence[Any]
+    run_id: str | None
+    instructions: str | None
+
+
+class ResumeOptions(_Overrides[ContextT], total=False):
+    approve: Iterable[str]
+    deny: Iterable[str]
+
+
+class Agent(Generic[ContextT, OutputT]):
+    """Runs the tool loop. It holds no conversation, so threads and tasks can share one.
+
+    Building it checks that `model` and every `fallback` can take the tools. With `output`, the
+    answer is an instance of that type. With `store`, runs outlast the process. A run that reaches
+    a `max_` budget raises `RunError`; past `max_context_tokens`, old exchanges are left out.
+    """
+
+    def __init__(
+        self,
+        model: str | Model,
+        tools: Tools = (),
+        *,
+        instructions: str | None = None,
+        fallback: Sequence[str | Model] = (),
+        tool_choice: ToolChoice | str | None = None,
+        output: type[OutputT] | JSON | None = None,
+        max_steps: int = 25,
+        max_total_tokens: int | None = None,
+        max_cost: float | None = None,
+        max_seconds: float | None = None,
+        max_context_tokens: int | None = None,
+        prompt_cache: bool = True,
+        store: StoreSpec = None,
+        hooks: Sequence[Hooks] = (),
+    ) -> None:
+        require_positive(
+            max_steps=max_steps,
+            max_total_tokens=max_total_tokens,
+            max_cost=max_cost,
+            max_seconds=max_seconds,
+            max_context_tokens=max_context_tokens,
+        )
+        fallbacks = [fallback] if isinstance(fallback, str | Model) else fallback
+        self._models = [as_model(item) for item in (model, *fallbacks)]
+        self._prompt_cache = prompt_cache
+        # Without a store of the user's, memory holds the breakers and nothing else.
+        self._state = open_store(store)
+        budgets = Budgets(max_steps, max_total_tokens, max_cost, max_seconds)
+        budgets.check_prices([item.spec for item in self._models])
+        contract = None if output is None else Output(output)
+        box, chain = self._compile(tools, contract)
+        self._setup = Setup(
+            box,
+            chain,
+            system_message(instructions),
+            box.checked_choice(tool_choice),
+            contract,
+            budgets,
+            max_context_tokens,
+            None if store is None else self._state,
+            tuple(hooks),
+        )
+
+    def run(self, prompt: Prompt, **options: Unpack[RunOptions[ContextT]]) -> Run[OutputT]:
+        """Loop until the model answers or a call needs approval.
+
+        `history` is an earlier run's messages or a message list in any dialect. `context` reaches
+        the handlers. `tools` and `instructions` replace the agent's for this run. With a store, a
+        `run_id` that was used before continues that run, or returns it if it has finished.
+        """
+        run, flow = self._start(prompt, options, stream=False)
+        drive(flow)
+        return run
+
+    async def arun(self, prompt: Prompt, **options: Unpack[RunOptions[ContextT]]) -> Run[OutputT]:
+        run, flow = self._start(prompt, options, stream=False)
+        await adrive(flow)
+        return run
+
+    def stream(self, prompt: Prompt, **options: Unpack[RunOptions[ContextT]]) -> Stream[OutputT]:
+        """`run`, as events: `with agent.stream(prompt) as events: for event in events: ...`."""
+        return Stream(*self._start(prompt, options, stream=True))
+
+    def astream(
+        self, prompt: Prompt, **options: Unpack[RunOptions[ContextT]]
+    ) -> AsyncStream[OutputT]:
+        return AsyncStream(*self._start(prompt, options, stream=True))
+
+    def resume(
+        self, run: Run[OutputT] | str, **options: Unpack[ResumeOptions[ContextT]]
+    ) -> Run[OutputT]:
+        """Carry on a paused or failed run, given itself or its id in the store.
+
+        `approve` and `deny` take ids from `run.pending`. A run given by id needs its `context`
+        again, and any `tools` that replaced the agent's.
+        """
+        run, flow = self._continue(run, options, stream=False)
+        drive(flow)
+        return run
+
+    async def aresume(
+        self, run: Run[OutputT] | str, **options: Unpack[ResumeOptions[ContextT]]
+    ) -> Run[OutputT]:
+        run, flow = self._continue(run, options, stream=False)
+        await adrive(flow)
+        return run
+
+    def stream_resume(
+        self, run: Run[OutputT] | str, **options: Unpack[ResumeOptions[ContextT]]
+    ) -> Stream[OutputT]:
+        return Stream(*self._continue(run, options, stream=True))
+
+    def astream_resume(
+        self, run: Run[OutputT] | str, **options: Unpack[ResumeOptions[ContextT]]
+    ) -> AsyncStream[OutputT]:
+        return AsyncStream(*self._continue(run, options, stream=True))
+
+    def forget(self, run_id: str) -> None:
+        """Delete a stored run. Its id then starts a new run, side effects and all."""
+        Journal(self._state, run_id).delete()
+
+    def _compile(self, tools: Tools, output: Output | None) -> tuple[Toolbox, Chain]:
+        if isinstance(tools, Toolbox):
+            box = tools.sharing(self._state)
+        else:
+            box = Toolbox(tools, store=self._state)
+        chain = Chain(
+            self._models,
+            box.declarations,
+            output.format if output else None,
+            store=self._state,
+            # Writing to a cache costs extra, which only a second step earns back.
+            auto_cache=self._prompt_cache and bool(box.tools),
+        )
+        return box, chain
+
+    def _start(
+        self, prompt: Prompt, options: RunOptions[ContextT], *, stream: bool
+    ) -> tuple[Run[OutputT], Flow[None]]:
+        _reject_unknown(options, RunOptions.__annotations__)
+        run_id = options.get("run_id")
+        if run_id is None:
+            run_id = f"run_{os.urandom(12).hex()}"
+        elif not isinstance(run_id, str) or not run_id:
+            raise InputError(f"run_id must be a non-empty string, not {run_id!r}.")
+        messages = [*read_history(options.get("history") or ()), user_message(prompt)]
+        started = Started(VERSION, run_id, messages, options.get("instructions"))
+        run: Run[OutputT] = Run(Transcript(run_id, [started]))
+        return run, self._loop(run, options, stream).advance()
+
+    def _continue(
+        self, run: Run[OutputT] | str, options: ResumeOptions[ContextT], *, stream: bool
+    ) -> tuple[Run[OutputT], Flow[None]]:
+        _reject_unknown(options, ResumeOptions.__annotations__)
+        if not isinstance(run, Run):
+            if self._setup.store is None:
+                raise InputError(
+                    f"Run {run!r} cannot be found without a store. "
+                    "Pass the Run itself, or build the agent with store=."
+                )
+            run = Run(Transcript(run))
+        loop = self._loop(run, options, stream)
+        return run, loop.advance(options.get("approve", ()), options.get("deny", ()))
+
+    def _loop(self, run: Run[OutputT], options: _Overrides[ContextT], stream: bool) -> Loop:
+        setup = self._setup
+        run._context = options.get("context", run._context)
+        if (tools := options.get("tools", run._tools)) is not None:
+            run._tools, chain = self._compile(tools, setup.output)
+            run._tools.checked_choice(setup.choice)
+            setup = dataclasses.replace(setup, box=run._tools, chain=chain)
+        return Loop(setup, run, run._context, stream=stream)
+
+
+def _reject_unknown(options: Iterable[str], known: JSON) -> None:
+    for name in options:
+        if name not in known:
+            raise InputError(f"{name!r} is not an option here. The options: {', '.join(known)}.")

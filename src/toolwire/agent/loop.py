@@ -1,0 +1,194 @@
+"""The tool loop, written once for sync, async and streaming callers."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from toolwire.agent.budgets import Budgets
+from toolwire.agent.durability import take_over
+from toolwire.agent.entries import Asked, Finished
+from toolwire.agent.output import Output
+from toolwire.agent.run import Run
+from toolwire.agent.transcript import Transcript
+from toolwire.agent.trimming import trim
+from toolwire.client.chain import Chain, Exchange
+from toolwire.core.errors import InputError
+from toolwire.core.events import Replied
+from toolwire.core.flow import Flow
+from toolwire.core.hooks import Hooks
+from toolwire.core.messages import Message, Text
+from toolwire.core.notes import Note
+from toolwire.core.requests import Request
+from toolwire.core.tools import ToolChoice
+from toolwire.execution.dispatch import Dispatch
+from toolwire.execution.endings import after_first_step, dead_end
+from toolwire.execution.ledger import Entry
+from toolwire.execution.toolbox import Toolbox
+from toolwire.state.journal import Journal
+from toolwire.state.stores import Store, using
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """All that an agent brings to a run."""
+
+    box: Toolbox
+    chain: Chain
+    instructions: Message | None
+    choice: ToolChoice | None
+    output: Output | None
+    budgets: Budgets
+    max_context_tokens: int | None
+    store: Store | None
+    hooks: Sequence[Hooks]
+
+
+class Loop:
+    """Carries one run as far as it can go: to its answer, a pause for approval, or an error."""
+
+    def __init__(self, setup: Setup, run: Run[Any], context: Any, *, stream: bool) -> None:
+        self._setup, self._run, self._context, self._stream = setup, run, context, stream
+        self._hooks = [hook.for_run() for hook in (*setup.hooks, *setup.box.hooks)]
+        self._deadline = time.monotonic() + (setup.budgets.seconds or math.inf)
+
+    def advance(self, approve: Iterable[str] = (), deny: Iterable[str] = ()) -> Flow[None]:
+        run, store = self._run, self._setup.store
+        if not run._busy.acquire(blocking=False):
+            raise InputError(f"Run {run.id!r} is already running. Wait for it to pause or end.")
+        journal = Journal(store, run.id) if store else None
+        try:
+            if journal:
+                run._transcript = yield from take_over(journal, run._transcript, self._deadline)
+            yield from self._decide(run._transcript, approve, deny)
+            if run.done:
+                self._deliver()
+            else:
+                yield from self._watched(self._steps(run._transcript))
+        except BaseException as error:
+            with suppress(AttributeError):
+                error.run = run  # type: ignore[attr-defined]
+            raise
+        finally:
+            run._transcript.journal = None
+            run._busy.release()
+            if journal:
+                yield from using(journal.store, journal.release)
+
+    def _decide(
+        self, transcript: Transcript, approve: Iterable[str], deny: Iterable[str]
+    ) -> Flow[None]:
+        for call in transcript.pending():
+            if call.name not in self._setup.box.tools:
+                raise InputError(
+                    f"Run {transcript.run_id!r} waits on {call.name!r}, which this agent lacks. "
+                    "Resume it with the tools that it was started with."
+                )
+        return transcript.decide(approve, deny)
+
+    def _watched(self, flow: Flow[None]) -> Flow[None]:
+        for hook in self._hooks:
+            hook.before_run(self._run)
+        failure = None
+        try:
+            yield from flow
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            for hook in reversed(self._hooks):
+                hook.after_run(self._run, failure)
+
+    def _steps(self, transcript: Transcript) -> Flow[None]:
+        repeats, last_failure = 0, None
+        while not transcript.finished:
+            if transcript.turn_is_open:
+                yield from self._answer_calls(transcript)
+                if transcript.turn_is_open:
+                    return
+                failure = _failure(transcript)
+                repeats = repeats + 1 if failure and failure == last_failure else 1
+                last_failure = failure
+            self._setup.budgets.check(transcript, self._deadline, repeats)
+            yield from self._ask(transcript)
+        self._deliver()
+
+    def _answer_calls(self, transcript: Transcript) -> Flow[None]:
+        notes: list[Note] = []
+        yield from Dispatch(
+            self._setup.box,
+            transcript,
+            transcript.stop,
+            self._choice(transcript.steps - 1),
+            self._context,
+            self._hooks,
+            notes,
+            self._deadline,
+        ).run()
+        yield from transcript.remark(notes)
+
+    def _ask(self, transcript: Transcript) -> Flow[None]:
+        output, exchange = self._setup.output, Exchange(hooks=self._hooks)
+        request = Request(
+            messages=self._outgoing(transcript, exchange.notes),
+            choice=self._choice(transcript.steps),
+            stream=self._stream,
+        )
+        try:
+            reply = yield from self._setup.chain.ask(
+                request,
+                exchange,
+                check=partial(output.objection, exchange) if output else None,
+                deadline=self._deadline if self._setup.budgets.seconds else None,
+            )
+            if error := dead_end(reply):
+                raise error
+        except BaseException:
+            yield from transcript.record(Asked(exchange.messages, exchange.attempts))
+            yield from transcript.remark(exchange.notes)
+            raise
+        entries: list[Entry] = [Asked(exchange.messages, exchange.attempts, reply.stop)]
+        if reply.stop == "end":
+            entries.append(Finished(output.read(reply, exchange) if output else None))
+        yield from transcript.record(*entries)
+        yield from transcript.remark(exchange.notes)
+        yield Replied(reply)
+
+    def _outgoing(self, transcript: Transcript, notes: list[Note]) -> list[Message]:
+        messages, instructions = transcript.messages(), self._setup.instructions
+        if transcript.started and (own := transcript.started.instructions) is not None:
+            instructions = system_message(own)
+        # A history from a vendor's format may open with the same instructions.
+        if instructions and (messages[0].role, messages[0].text) != ("system", instructions.text):
+            messages.insert(0, instructions)
+        if limit := self._setup.max_context_tokens:
+            messages, trimmed = trim(messages, limit)
+            notes += trimmed
+        return messages
+
+    def _choice(self, step: int) -> ToolChoice | None:
+        return after_first_step(self._setup.choice) if step else self._setup.choice
+
+    def _deliver(self) -> None:
+        run, output = self._run, self._setup.output
+        assert run._transcript.finished is not None
+        answer = run._transcript.finished.output
+        if output and answer is None:
+            raise InputError(f"Run {run.id!r} ended in text. Read it with an agent without output.")
+        run._output = output.build(answer) if output else run.text
+
+
+def system_message(instructions: str | None) -> Message | None:
+    return Message("system", (Text(instructions),)) if instructions else None
+
+
+def _failure(transcript: Transcript) -> list[tuple[str, str, str | None]] | None:
+    """What a turn asked and how it failed, or None if any of its calls succeeded."""
+    if any(outcome.error is None for outcome in transcript.settled.values()):
+        return None
+    return [(c.name, c.arguments, transcript.settled[c.id].error) for c in transcript.calls]

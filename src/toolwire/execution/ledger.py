@@ -1,0 +1,190 @@
+"""What has been run, so that no side effect happens twice.
+
+The ledger changes only by `apply`, so replaying its entries after a crash restores it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from toolwire.core.errors import InputError
+from toolwire.core.flow import Flow
+from toolwire.core.json import JSON
+from toolwire.core.messages import Message, ToolCall
+from toolwire.core.outcomes import Outcome, failure
+
+_sorted_json = msgspec.json.Encoder(order="deterministic").encode
+
+UNKNOWN_ADVICE = "It may or may not have taken effect. Do not repeat it; check, or tell the user."
+
+
+class Entry(Struct, frozen=True, omit_defaults=True, tag=str.lower):
+    """One fact about a run."""
+
+
+class Intended(Entry, frozen=True):
+    """A call with side effects is about to run."""
+
+    call_id: str
+    key: str
+
+
+class Settled(Entry, frozen=True):
+    outcome: Outcome
+    #: The call's identity, if its handler ran and we know how that went or that it may have acted.
+    key: str | None = None
+
+
+class Held(Entry, frozen=True):
+    """A call waits for a person's decision."""
+
+    call_id: str
+
+
+class Decided(Entry, frozen=True):
+    ticket: str
+    approved: bool
+
+
+def identity(name: str, args: JSON) -> str:
+    """The same for calls that mean the same, given validated arguments with defaults applied.
+
+    >>> identity("pay", {"b": 5.0, "a": 1}) == identity("pay", {"a": 1, "b": 5})
+    True
+    """
+    from hashlib import blake2b
+
+    return blake2b(_sorted_json((name, _whole_numbers(args))), digest_size=16).hexdigest()
+
+
+def _whole_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+class Ledger:
+    """The calls of one run or conversation. One turn at a time is open."""
+
+    def __init__(self, run_id: str) -> None:
+        self.run_id = run_id
+        #: The open turn's calls, and by call id what is known of them.
+        self.calls: Sequence[ToolCall] = ()
+        self.intended: dict[str, str] = {}
+        self.settled: dict[str, Outcome] = {}
+        self._tickets: dict[str, str] = {}
+        #: By identity, over all turns.
+        self.uncertain: set[str] = set()
+        self.succeeded: dict[str, Outcome] = {}
+        self._definite: Counter[str] = Counter()
+        self._definite_this_turn: list[str] = []
+        self._decisions: dict[str, bool] = {}
+        self._closed: list[Outcome] = []
+
+    def apply(self, entry: Entry) -> None:
+        match entry:
+            case Intended(call_id, key):
+                self.intended[call_id] = key
+            case Settled(outcome, key):
+                self.settled[outcome.id] = outcome
+                if key and outcome.unknown:
+                    self.uncertain.add(key)
+                elif key:
+                    self._definite_this_turn.append(key)
+                    if outcome.error is None:
+                        self.succeeded[key] = outcome
+            case Held(call_id):
+                # Some servers reuse ids, and a repeated approval must not pass a later call.
+                reused = call_id in self._decisions
+                self._tickets[call_id] = f"{call_id}~{len(self._closed)}" if reused else call_id
+            case Decided(ticket, approved):
+                self._decisions[ticket] = approved
+
+    def save(self, entries: Sequence[Entry]) -> Flow[None]:
+        """Make entries outlast this process, where there is somewhere to keep them."""
+        yield from ()
+
+    def record(self, *entries: Entry) -> Flow[None]:
+        for entry in entries:
+            self.apply(entry)
+        return self.save(entries)
+
+    def open_turn(self, calls: Sequence[ToolCall]) -> None:
+        """Start on new calls. Any of the last turn's that never settled count as interrupted."""
+        for call in self.calls:
+            if call.id not in self.settled:
+                self.apply(Settled(self.interrupted(call), self.intended.get(call.id)))
+            self._closed.append(self.settled[call.id])
+        for key in self._definite_this_turn:
+            self._definite[key] += 1
+        self.calls, self.intended, self.settled = calls, {}, {}
+        self._tickets, self._definite_this_turn = {}, []
+
+    @property
+    def turn_is_open(self) -> bool:
+        return len(self.settled) < len(self.calls)
+
+    def interrupted(self, call: ToolCall) -> Outcome:
+        """The outcome of a call that has not settled, should its turn go no further."""
+        if started := call.id in self.intended:
+            code, message = "OUTCOME_UNKNOWN", f"The call was interrupted. {UNKNOWN_ADVICE}"
+        elif call.id in self._tickets and not self.decision(call):
+            code, message = "DENIED", "The call needs approval, and has not run."
+        else:
+            code, message = "TOOL_FAILED", "The run stopped before this call could finish."
+        result = failure(call, code, message)
+        return Outcome(call.id, call.name, call.args, result, error=code, unknown=started)
+
+    def turn_outcomes(self) -> list[Outcome]:
+        return [self.settled.get(call.id) or self.interrupted(call) for call in self.calls]
+
+    def results(self) -> Message:
+        """The message that answers the open turn."""
+        return Message("tool", tuple([outcome.result for outcome in self.turn_outcomes()]))
+
+    def outcomes(self) -> list[Outcome]:
+        """Every call that has an outcome, known or not, in the order made."""
+        begun = [o for o in self.turn_outcomes() if o.id in self.settled or o.unknown]
+        return self._closed + begun
+
+    def idempotency_key(self, key: str, twins_before: int) -> str:
+        """New for each repeat of a call, unless the earlier one's outcome was never learned."""
+        return identity(self.run_id, {key: self._definite[key] + twins_before})
+
+    def is_held(self, call: ToolCall) -> bool:
+        return call.id in self._tickets
+
+    def decision(self, call: ToolCall) -> bool | None:
+        return self._decisions.get(self._tickets[call.id]) if self.is_held(call) else None
+
+    def pending(self) -> list[ToolCall]:
+        """The calls that wait for a decision, each under the id that `decide` takes."""
+        return [
+            msgspec.structs.replace(call, id=self._tickets[call.id])
+            for call in self.calls
+            if self.is_held(call) and self.decision(call) is None and call.id not in self.settled
+        ]
+
+    def decide(self, approve: Iterable[str], deny: Iterable[str]) -> Flow[None]:
+        """Record decisions. Saying the same again is harmless; anything else is an error."""
+        waiting = [call.id for call in self.pending()]
+        new: dict[str, bool] = {}
+        for tickets, approved in ((approve, True), (deny, False)):
+            for ticket in [tickets] if isinstance(tickets, str) else tickets:
+                if not isinstance(ticket, str) or not (
+                    ticket in waiting or ticket in self._decisions
+                ):
+                    raise InputError(
+                        f"{ticket!r} is not the id of a pending call. Pending: {waiting or 'none'}."
+                    )
+                if new.setdefault(ticket, self._decisions.get(ticket, approved)) != approved:
+                    raise InputError(f"Call {ticket!r} cannot be both approved and denied.")
+        if entries := [Decided(ticket, new[ticket]) for ticket in waiting if ticket in new]:
+            yield from self.record(*entries)

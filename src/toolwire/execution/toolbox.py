@@ -1,0 +1,168 @@
+"""A set of tools and the rules for running them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from toolwire.client.model import Model, as_model
+from toolwire.client.prompts import ToolLike, as_choice, as_tool
+from toolwire.core.errors import InputError
+from toolwire.core.hooks import Hooks
+from toolwire.core.tools import Builtin, Declaration, Tool, ToolChoice, ToolSource
+from toolwire.execution.runners import Runner
+from toolwire.porting.plan import Plan
+from toolwire.schema.validation import Validator, validator
+from toolwire.state.breaker import Breaker
+from toolwire.state.stores import Store, StoreSpec, open_store
+
+if TYPE_CHECKING:
+    from toolwire.execution.conversation import Conversation
+
+Tools = Iterable[ToolLike | ToolSource] | ToolSource
+
+_MOST_PLANS = 32
+
+
+class Toolbox:
+    """Build it once and share it between threads, tasks and conversations.
+
+    `tools` holds `Tool`s, plain functions, built-ins and tool sources such as other toolboxes.
+    At most `max_concurrency` calls of one turn run at once, and the model sees the first
+    `max_result_chars` of a result. A tool's breaker opens after `breaker_failures` in a row and
+    probes every `breaker_seconds`; with a `store`, other workers share it.
+    """
+
+    def __init__(
+        self,
+        tools: Tools = (),
+        *,
+        max_concurrency: int = 16,
+        max_result_chars: int = 100_000,
+        breaker_failures: int = 5,
+        breaker_seconds: float = 30,
+        store: StoreSpec = None,
+        hooks: Sequence[Hooks] = (),
+    ) -> None:
+        require_positive(
+            max_concurrency=max_concurrency,
+            max_result_chars=max_result_chars,
+            breaker_failures=breaker_failures,
+            breaker_seconds=breaker_seconds,
+        )
+        self.max_concurrency, self.max_result_chars = max_concurrency, max_result_chars
+        self._breaker_failures, self._breaker_seconds = breaker_failures, breaker_seconds
+        self._store = open_store(store)
+        self.hooks = list(hooks)
+        self._items = list(self._flatten(tools))
+        self.tools: dict[str, Tool] = {}
+        for item in self._items:
+            if isinstance(item, Tool) and self.tools.setdefault(item.name, item) is not item:
+                raise InputError(
+                    f"Two tools are named {item.name!r}. Rename one: tool(function, name=...)."
+                )
+        self.declarations: list[Declaration | Builtin] = [
+            item.declaration if isinstance(item, Tool) else item for item in self._items
+        ]
+        self.validators: Mapping[str, Validator] = _Validators(self.tools)
+        self._runners: dict[str, Runner] = {}
+        self._plans: dict[str | Model, Plan] = {}
+
+    def __iter__(self) -> Iterator[Tool | Builtin]:
+        return iter(self._items)
+
+    def __repr__(self) -> str:
+        return f"Toolbox({list(self.tools)})"
+
+    def list_tools(self) -> list[Tool]:
+        return list(self.tools.values())
+
+    def conversation(
+        self, model: str | Model, *, choice: ToolChoice | str | None = None, context: Any = None
+    ) -> Conversation:
+        """Start a conversation that you drive with your own SDK. Each has its own ledger."""
+        from toolwire.execution.conversation import Conversation
+
+        return Conversation(self, model, self.checked_choice(choice), context)
+
+    def checked_choice(self, choice: ToolChoice | str | None) -> ToolChoice | None:
+        """`choice`, once it is known to name only our tools."""
+        if (checked := as_choice(choice)) is not None:
+            for name in (*(checked.allowed or ()), checked.tool_name):
+                if name is not None and name not in self.tools:
+                    raise InputError(
+                        f"The tool choice names {name!r}, which is not among {list(self.tools)}."
+                    )
+        return checked
+
+    def plan(self, model: str | Model) -> Plan:
+        """The tools compiled for `model`, kept for its next conversation."""
+        if (plan := self._plans.get(model)) is None:
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            plan = self._plans[model] = Plan(as_model(model).profile, self.declarations)
+        return plan
+
+    def sharing(self, store: Store) -> Toolbox:
+        """This toolbox with its breakers in `store`, unless it has a lasting store already."""
+        if self._store.blocks or not store.blocks:
+            return self
+        shared = copy.copy(self)
+        shared._store, shared._runners = store, {}
+        return shared
+
+    def runner(self, name: str) -> Runner:
+        if name not in self._runners:
+            breaker = Breaker(
+                f"tool:{name}",
+                self._store,
+                threshold=self._breaker_failures,
+                cooldown=self._breaker_seconds,
+            )
+            self._runners[name] = Runner(self.tools[name], breaker)
+        return self._runners[name]
+
+    def _flatten(self, tools: Tools) -> Iterator[Tool | Builtin]:
+        if isinstance(tools, Toolbox):
+            # Its hooks may be guards, so they come along.
+            self.hooks += [hook for hook in tools.hooks if hook not in self.hooks]
+            yield from tools
+        elif hasattr(tools, "list_tools"):
+            yield from tools.list_tools()
+        elif isinstance(tools, str | dict) or not isinstance(tools, Iterable):
+            raise InputError(
+                f"tools takes a list, not a {type(tools).__name__}. "
+                "Write tools=[...], or tools=load_tools(path) for a file."
+            )
+        else:
+            for item in tools:
+                yield from self._flatten(item) if hasattr(item, "list_tools") else [as_tool(item)]
+
+
+class _Validators(Mapping[str, Validator]):
+    """Compiles a tool's validator when the tool is first called. Most never are."""
+
+    def __init__(self, tools: Mapping[str, Tool]) -> None:
+        self._tools = tools
+        self._compiled: dict[str, Validator] = {}
+
+    def __getitem__(self, name: str) -> Validator:
+        if name not in self._compiled:
+            self._compiled[name] = validator(self._tools[name].input_schema)
+        return self._compiled[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tools
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tools)
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+
+def require_positive(**options: float | None) -> None:
+    for name, value in options.items():
+        if value is not None and not (isinstance(value, int | float) and value > 0):
+            raise InputError(f"{name} must be a positive number, not {value!r}.")

@@ -1,0 +1,69 @@
+"""Daemon threads for tools, so that a hung one holds up neither a run nor the process's exit."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import asyncio
+
+Work = Callable[[], None]
+_IDLE_SECONDS = 30
+
+_idle: list[SimpleQueue[tuple[Work, Work]]] = []
+_loops: list[asyncio.AbstractEventLoop] = []
+
+
+def submit(work: Work, then: Work) -> None:
+    """Run `work` on an idle thread or a new one, and call `then` once that thread is free."""
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_serve, args=(inbox,), name="toolwire-tool", daemon=True).start()
+    inbox.put((work, then))
+
+
+def _serve(inbox: SimpleQueue[tuple[Work, Work]]) -> None:
+    while True:
+        try:
+            work, then = inbox.get(timeout=_IDLE_SECONDS)
+        except Empty:
+            with suppress(ValueError):  # Else it was taken just now, and work is on its way.
+                _idle.remove(inbox)
+                return
+            continue
+        work()
+        _idle.append(inbox)
+        then()
+        del work, then
+
+
+def background_loop() -> asyncio.AbstractEventLoop:
+    """The loop for async tools of sync callers. It lasts, since their clients are bound to it."""
+    if not _loops:
+        import asyncio
+
+        loop = asyncio.new_event_loop()
+        threading.Thread(target=loop.run_forever, name="toolwire-async-tools", daemon=True).start()
+        _loops.append(loop)
+    return _loops[0]
+
+
+def retire_if_stuck(loop: asyncio.AbstractEventLoop) -> None:
+    """An async tool that blocks would otherwise stall every later one."""
+    answered = threading.Event()
+    loop.call_soon_threadsafe(answered.set)
+    if not answered.wait(0.5):
+        with suppress(ValueError):
+            _loops.remove(loop)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+    os.register_at_fork(after_in_child=_loops.clear)
