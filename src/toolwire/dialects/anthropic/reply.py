@@ -61,7 +61,6 @@ def decode_reply(body: JSON) -> Reply:
     usage = _take_usage(counts)
     if counts:
         extra["usage"] = counts
-    container = extra.get("container") if stop == "pause" else None
     return Reply(
         Message("assistant", tuple(parts), ORIGIN),
         stop,
@@ -71,7 +70,6 @@ def decode_reply(body: JSON) -> Reply:
         body.get("id"),
         body.get("model"),
         extra or None,
-        {"container": container["id"]} if container else None,
     )
 
 

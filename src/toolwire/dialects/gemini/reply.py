@@ -61,8 +61,8 @@ def decode_reply(body: JSON) -> Reply:
         raise BadReplyError("The reply is not valid gemini: it has no candidates.")
     for name in _SDK_FIELDS:
         rest.pop(name, None)
-    first: JSON
-    first, *others = listed(rest.pop("candidates", None)) or ({},)
+    candidates: list[JSON] = [*listed(rest.pop("candidates", None))] or [{}]
+    first, *others = candidates
     reply_id = rest.pop("responseId", None)
     parts = [decode_part(part) for part in listed(first.pop("content", {}).get("parts"))]
     calls = [(at, part) for at, part in enumerate(parts) if isinstance(part, ToolCall)]
@@ -85,7 +85,7 @@ def decode_reply(body: JSON) -> Reply:
     if first or others:
         rest["candidates"] = [first, *others]
     return Reply(
-        Message("assistant", tuple(parts), ORIGIN, {"_paused": True} if token else None),
+        Message("assistant", tuple(parts), ORIGIN),
         "tool_calls" if calls and stop == "end" else stop,
         raw_stop,
         _take_usage(rest),

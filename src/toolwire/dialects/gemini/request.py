@@ -86,11 +86,6 @@ def decode_request(body: JSON) -> Request:
 def encode_request(request: Request) -> JSON:
     messages, spellings = request.messages, request.spellings
     start = next((i for i, m in enumerate(messages) if m.role != "system"), len(messages))
-    end = len(messages)
-    # The token stands for the paused turns: the request is to be repeated as it first was.
-    if request.extra and "continuationToken" in request.extra:
-        while end > start and "_paused" in (messages[end - 1].extra or ()):
-            end -= 1
     system = [encode_part(part) for message in messages[:start] for part in message.parts]
     role = (messages[0].extra or {}).get("_role") if system else None
     calling = _calling(request.choice, "validated" in spellings)
@@ -101,7 +96,7 @@ def encode_request(request: Request) -> JSON:
         config.update(present(**{key: request.output.schema}))
     body = present(
         systemInstruction=present(role=role, parts=system) if system else None,
-        contents=encode_messages(messages[start:end], spellings),
+        contents=encode_messages(messages[start:], spellings),
         tools=encode_tools(request.tools) or None,
         toolConfig={"functionCallingConfig": calling} if calling else None,
         generationConfig=config or None,
