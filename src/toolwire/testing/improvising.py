@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from toolwire.core.errors import ToolwireError
 from toolwire.core.json import dumps
 from toolwire.core.messages import ToolCall
 from toolwire.core.tools import Declaration, ToolChoice
 from toolwire.dialects.codec import codec
+from toolwire.testing.checks.common import MALFORMED
 from toolwire.testing.playing import call_id
 from toolwire.testing.samples import sample
-from toolwire.testing.steps import Received, Say
+from toolwire.testing.steps import Fail, Received, Say
 
 
-def improvise(received: Received) -> Say:
+def improvise(received: Received) -> Say | Fail:
     """Call the first permitted tool, unless the last turn made a call. Otherwise answer."""
+    try:
+        return _next_turn(received)
+    except (ToolwireError, *MALFORMED) as error:
+        return Fail(400, f"The request is malformed: {error!r}")
+
+
+def _next_turn(received: Received) -> Say:
     request = codec(received.dialect).decode_request(received.body)
     choice = request.choice or ToolChoice("auto")
     tools = (tool for tool in request.tools if isinstance(tool, Declaration))

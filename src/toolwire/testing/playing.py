@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from toolwire.core.json import dumps
-from toolwire.core.messages import Message, Origin, Part, Reasoning, Text, ToolCall
+from toolwire.core.messages import Message, Opaque, Origin, Part, Reasoning, Text, ToolCall
 from toolwire.core.replies import Reply, Stop, Usage
 from toolwire.dialects.codec import codec
 from toolwire.dialects.wire import new_id
 from toolwire.testing.faults import error_frame, error_response
 from toolwire.testing.server import Response
-from toolwire.testing.signatures import sign
-from toolwire.testing.steps import Action, Cut, Drop, Fail, Hang, Received, Say
+from toolwire.testing.signatures import TIED_CALL, sign
+from toolwire.testing.steps import Action, Drop, Fail, Hang, Received, Say
 
 _REPLY_IDS = {"openai-chat": "chatcmpl-", "openai-responses": "resp_", "anthropic": "msg_"}
 _ENDING = re.compile(
-    rb'"finish_reason":"|"finishReason":|"blockReason":|"type":"message_delta"'
+    rb'"finish_reason":"|"type":"message_delta"'
     rb'|"type":"response\.(?:completed|incomplete|failed)"'
 )
 _WORDS = re.compile(r"\s*\S+|\s+")
@@ -35,13 +36,20 @@ def play(action: Action, received: Received) -> Response:
         if isinstance(content, bytes):
             content = content[: len(content) // 2]
         else:
-            del content[next(at for at, event in enumerate(content) if _ENDING.search(event)) :]
+            content = _unfinished(content)
             if isinstance(action, Fail):
                 content.append(error_frame(received.dialect, action, len(content)))
         response = Response(200, content, delay=action.after.delay)
-    if not isinstance(action, Cut | Fail):
-        response.fault = {Drop: "drop", Hang: "hang"}[type(action)]  # type: ignore[assignment]
+    if isinstance(action, Drop | Hang):
+        response.fault = "drop" if isinstance(action, Drop) else "hang"
     return response
+
+
+def _unfinished(events: list[bytes]) -> list[bytes]:
+    """All of the content, and nothing that says that the reply has ended."""
+    kept = takewhile(lambda event: not _ENDING.search(event), events)
+    # Gemini's last event also holds the calls.
+    return [re.sub(rb',"finishReason":"\w+"', b"", event) for event in kept]
 
 
 def _content(say: Say, received: Received) -> bytes | list[bytes]:
@@ -63,11 +71,18 @@ def _reply(say: Say, received: Received) -> Reply:
     refused = stop == "refusal"
     parts: list[Part] = [Text(say.text)] if say.text and not refused else []
     parts += calls
+    first = -len(calls)  # The first call, or else the text.
     if dialect == "gemini" and parts and (calls or say.reasoning is not None):
-        first = -len(calls) if calls else 0
         parts[first] = replace(parts[first], extra={"thoughtSignature": sign(received)})
     if say.reasoning is not None:
-        parts.insert(0, _reasoning(say.reasoning, received))
+        parts.insert(0, reasoning := _reasoning(say.reasoning, received))
+        if dialect == "openai-responses" and calls and not calls[0].free_text:
+            tied = reasoning.data["id"].replace("rs_", TIED_CALL)
+            parts[first] = replace(parts[first], extra={"id": tied})
+    if dialect == "anthropic" and stop == "pause":
+        search = {"type": "server_tool_use", "id": new_id("srvtoolu_"), "name": "web_search"}
+        parts.append(Opaque({**search, "input": {"query": "example"}}))
+    continued = dialect == "gemini" and stop == "pause"
     written = len(say.text) + len(say.reasoning or "") + sum(len(c.arguments) for c in calls)
     read = int(received.headers["content-length"])
     return Reply(
@@ -77,6 +92,7 @@ def _reply(say: Say, received: Received) -> Reply:
         detail=say.text if refused else "",
         id=new_id(_REPLY_IDS.get(dialect, "")),
         model=received.model,
+        extra={"candidates": [{"continuationToken": sign(received)}]} if continued else None,
     )
 
 
@@ -113,7 +129,7 @@ def _reasoning(text: str, received: Received) -> Reasoning:
             item_id = new_id("rs_")
             summary = [{"type": "summary_text", "text": text}] if text else []
             item = {"type": "reasoning", "id": item_id, "summary": summary}
-            return Reasoning(text, {**item, "encrypted_content": sign(received, item_id)})
+            return Reasoning(text, {**item, "encrypted_content": sign(received)})
         case "gemini":
             return Reasoning(text, {"text": text, "thought": True})
         case "openai-chat":

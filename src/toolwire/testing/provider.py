@@ -12,10 +12,12 @@ from toolwire.core.errors import InputError
 from toolwire.core.json import loads
 from toolwire.core.tools import Dialect
 from toolwire.dialects.codec import codec
+from toolwire.testing.checks import Refused, check
 from toolwire.testing.faults import error_response
 from toolwire.testing.improvising import improvise
 from toolwire.testing.playing import play
 from toolwire.testing.server import Response, Server
+from toolwire.testing.signatures import verify
 from toolwire.testing.steps import Action, Fail, Received, Say, Step
 
 if TYPE_CHECKING:
@@ -127,6 +129,14 @@ class MockProvider:
         return response
 
     def _next(self, received: Received) -> Action:
+        if self.checks:
+            path, headers = received.path, received.headers
+            try:
+                check(received.dialect, received.body, received.model, path=path, headers=headers)
+                verify(received)
+            except Refused as refused:
+                received.refusal = str(refused)
+                return Fail(refused.status, received.refusal, code=refused.code)
         try:
             step = self._script.popleft()
         except IndexError:
