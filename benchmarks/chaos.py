@@ -30,6 +30,8 @@ from toolwire.testing import Cut, Drop, Fail, Hang, MockProvider, Say
 
 INVOICES = (1, 2, 3)
 MOST_LIVES = 6
+# Starting a process polls all the others, and two threads that poll one lose its exit code.
+REAPING = threading.Lock()
 
 
 def unreliable_model(dice, seen):
@@ -139,6 +141,11 @@ def _drive(agent, options, dice, cancel_after):
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
+def ended(worker):
+    with REAPING:
+        return worker.exitcode is not None
+
+
 def one_run(processes, folder, seed):
     """What happened in one run. A key that starts with BROKEN is a promise that was not kept."""
     dice, seen = random.Random(seed), Counter(runs=1)
@@ -148,11 +155,17 @@ def one_run(processes, folder, seed):
         models = [(mock.model(dialect).spec, mock.base_url(dialect)) for dialect in dialects]
         for life in range(MOST_LIVES):
             worker = processes.Process(target=live, args=(folder, seed, life, models))
-            worker.start()
-            worker.join()
+            with REAPING:
+                worker.start()
+            while not ended(worker):
+                time.sleep(0.02)
             if worker.exitcode == 0:
                 break
-            seen[{-9: "kill -9", 3: "cancellation"}.get(worker.exitcode, "BROKEN: crash")] += 1
+            seen[
+                {-9: "kill -9", 3: "cancellation"}.get(
+                    worker.exitcode, f"BROKEN: exit {worker.exitcode}"
+                )
+            ] += 1
         ending, saved = (folder / f"{seed}.json").read_text().split("\n", 1)
         run = tw.Run.from_json(saved)
         mock.responder = lambda _: "Fine."

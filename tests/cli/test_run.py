@@ -81,7 +81,7 @@ def test_a_stored_run_is_printed_again(run, mock_provider, tmp_path):
         (Say(stop="refusal"), [], 1, "refused"),
         (Say(), ["--tools", "missing.py"], 2, "missing.py"),
         (Say(), ["--model", "gpt"], 2, "provider:name"),
-        (Fail(401), [], 3, "401"),
+        (Fail(401), [], 3, "key"),
     ],
 )
 def test_exit_codes(run, mock_provider, step, arguments, code, words):
