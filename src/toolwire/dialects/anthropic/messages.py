@@ -1,13 +1,15 @@
 """The entries of `messages`.
 
-Results and the user's words after them share one entry, unless the private key `_apart` says
-that they came in two.
+Results and the user's words after them share one entry, except where the private key `_apart`
+says that a result or the words began an entry of their own.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
@@ -43,15 +45,17 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
         form = "string" if isinstance(content, str) else "list"
         if form == "list" and role == "user" and ToolResult in map(type, parts):
             results = tuple([part for part in parts if type(part) is ToolResult])
+            if after_results:
+                split, first = True, results[0]
+                results = (replace(first, extra=_apart(first.extra)), *results[1:])
             messages.append(message_from(ORIGIN, "tool", results, extra))
-            split |= after_results
             if after_results := len(results) == len(parts):
                 continue
             parts, extra = tuple([part for part in parts if type(part) is not ToolResult]), None
         elif form != _FORMS[role] and is_plain(parts):
             extra = {**(extra or {}), "_form": form}
         if after_results and role == "user":
-            extra = {**(extra or {}), "_apart": True}
+            extra = _apart(extra)
         after_results = False
         messages.append(message_from(ORIGIN, role, parts, extra))
     return results_joined(messages) if split else messages
@@ -62,17 +66,25 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
     after_results = False
     for message in messages:
         role, extra = message.role, message.extra
-        if after_results and role in ("user", "tool") and not (extra and "_apart" in extra):
+        if role == "tool":
+            for part in message.parts:
+                if not after_results or "_apart" in (part.extra or ()):
+                    entries.append({"role": "user", "content": []})
+                    after_results = True
+                entries[-1]["content"].append(encode_block(part))
+        elif after_results and role == "user" and "_apart" not in (extra or ()):
             entries[-1]["content"] += map(encode_block, message.parts)
-        elif role == "tool":
-            entries.append({"role": "user", "content": [encode_block(p) for p in message.parts]})
         else:
             form = (extra and extra.get("_form")) or _FORMS[role]
             entries.append({"role": role, "content": encode_content(message.parts, form)})
         if extra:
             restored(entries[-1], extra)
-        after_results = role == "tool"
+        after_results &= role == "tool"
     return entries
+
+
+def _apart(extra: JSON | None) -> JSON:
+    return {**(extra or {}), "_apart": True}
 
 
 def decode_system(system: Any) -> Message:
