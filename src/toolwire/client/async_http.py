@@ -8,6 +8,7 @@ import os
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
+from io import BytesIO
 from math import inf
 from time import monotonic
 from typing import Any
@@ -31,25 +32,27 @@ _connection: ContextVar[str | None] = ContextVar("connection")
 async def send(post: Post, *, again: bool = False) -> Response:
     loop = asyncio.get_running_loop()
     session = _sessions[loop][0] if loop in _sessions else await _open_session(loop)
-    route, headers, options = post.route, post.headers, dict[str, Any]()
+    route, headers, options = post.route, post.headers, dict[str, Any](allow_redirects=False)
     if tls := route.tls:
         options["ssl"] = tls
     if route.proxy:
         options |= {"proxy": str(route.proxy), "proxy_headers": route.proxy_headers}
         if route.server.scheme == "http":
             headers = headers | route.proxy_headers
-    timeout = aiohttp.ClientTimeout(
+    options["timeout"] = aiohttp.ClientTimeout(
         total=None if post.deadline is None else max(post.deadline - monotonic(), 1e-6),
         connect=post.connect_timeout,
         sock_read=post.timeout,
         ceil_threshold=inf,
     )
+    # aiohttp warns of large bytes, and sends a file in pieces that leave the loop free.
+    body = post.body if len(post.body) < 2**20 else BytesIO(post.body)
     url = URL(f"{route.server}{post.target}", encoded=True)
     token = _connection.set(None)
     try:
-        raw = await session.post(
-            url, data=post.body, headers=headers, timeout=timeout, allow_redirects=False, **options
-        )
+        # aiohttp times connecting and reading, but not sending.
+        async with asyncio.timeout(post.connect_timeout + 2 * post.timeout):
+            raw = await session.post(url, data=body, headers=headers, **options)
     except _FAILURES as error:
         if _connection.get() == "reused" and isinstance(error, _CLOSED) and not again:
             return await send(post, again=True)

@@ -78,7 +78,6 @@ class Chain:
         if not self.models:
             raise InputError("A chain needs at least one model.")
         self._tools, self._output, self._auto_cache = tuple(tools), output, auto_cache
-        self._builtins = any(isinstance(tool, Builtin) for tool in self._tools)
         self._hooks, self._store = tuple(hooks), store
         self._links: dict[Model, Link] = {}
         self._breakers: dict[tuple[str, str], Breaker] = {}
@@ -106,7 +105,7 @@ class Chain:
             else:
                 turn = self._fail_over(asked, exchange, deadline)
             reply = yield from turn
-            objection = missed_choice(reply, request.choice, builtins=self._builtins)
+            objection = missed_choice(reply, request.choice, self._tools)
             if objection is None and not (check and (objection := check(reply))):
                 return reply
             exchange.messages.append(objection)
@@ -165,7 +164,7 @@ class Chain:
                 model, asked, exchange, deadline, fallback, paused
             )
             _note(exchange, link.plan.notes, fitted.notes, reply.notes)
-            injected = injected or fitted.injected
+            injected = injected if paused else fitted.injected
             paused = reply = _joined(paused, reply) if paused else reply
             if reply.stop != "pause":
                 exchange.messages += [injected, reply.message] if injected else [reply.message]
@@ -207,7 +206,7 @@ class Chain:
                 delay: float | None = None
                 if error.partial and error.partial.stop == "malformed":
                     delay = 0.0 if (malformed := malformed + 1) < MAX_MALFORMED else None
-                elif isinstance(error, BadRequestError) and _adapt(link, error, exchange):
+                elif not error.retryable and _adapt(link, error, exchange):
                     delay = 0.0 if (adapted := adapted + 1) <= MAX_ADAPTATIONS else None
                 elif retried < model.retries:
                     delay = retry_delay(error, retried, fallback=fallback, deadline=deadline)

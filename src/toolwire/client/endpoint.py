@@ -170,6 +170,8 @@ def redact(text: str, destination: Destination) -> str:
         if len(secret) >= 6 and re.search("auth|key|token|secret|cookie", name, re.IGNORECASE):
             for spelling in (secret, secret.replace("/", "\\/"), quote(secret, safe="")):
                 text = text.replace(spelling, "[redacted]")
+            if len(secret) > 12:  # A message that quotes the body may cut the key short.
+                text = re.sub(rf"{re.escape(secret[:12])}[\w./+=~-]*", "[redacted]", text)
     return text
 
 

@@ -49,6 +49,7 @@ class Link:
     def send(self, fitted: Fitted, resume: JSON | None, deadline: float | None) -> Flow[Reply]:
         """Yields deltas if the request streams. An error names the model, and holds no key."""
         model, request, destination = self.model, fitted.request, None
+        live = request.stream and not fitted.call_as_text
         try:
             destination = yield from model.endpoint.locate()
             response = yield Post(
@@ -61,7 +62,7 @@ class Link:
                 deadline,
             )
             try:
-                reply = yield from self._read(response, request.stream, destination)
+                reply = yield from self._read(response, live, destination)
             finally:
                 response.close()
         except ProviderError as error:
@@ -76,7 +77,10 @@ class Link:
 
             names = {tool.name for tool in request.tools if isinstance(tool, Declaration)}
             reply = recover_calls(reply, names)
-        return self.plan.restore(reply, fitted)
+        reply = self.plan.restore(reply, fitted)
+        if request.stream and not live:
+            yield from deltas(reply)
+        return reply
 
     def _encode(self, request: Request, resume: JSON | None) -> bytes:
         if self._tools and request.tools is self.plan.tools:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
@@ -50,11 +50,8 @@ def read_history(history: Iterable[Any]) -> list[Message]:
 
 def read_conversation(given: Prompt | Iterable[Any]) -> list[Message]:
     """The messages of something that is either a prompt or a history."""
-    items = (
-        list(given)
-        if isinstance(given, Iterable) and not isinstance(given, str | dict)
-        else [given]
-    )
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes | dict)
+    items: list[Any] = list(cast(Iterable[Any], given)) if several else [given]
     if all(isinstance(item, str | Media | Path) for item in items):
         return [user_message(items)]
     return read_history(items)

@@ -87,7 +87,7 @@ class _Response(Response):
         return self._counted(data)
 
     def _buffered_chunks(self) -> bytes:
-        """One chunk and all that came with it, since a pass through the flow costs more than one."""
+        """One chunk and all that came with it, so that a burst passes through the flow once."""
         read, buffered = self._raw.read1, len(self._raw.fp.peek())
         chunks = [data := read(2**16)]
         while data and (buffered := buffered - len(data) - _FRAMING) > _FRAMING:

@@ -1,0 +1,380 @@
+import asyncio
+import os
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import trustme
+
+from tests.client.wires import STREAM_HEAD, ask, chunk, event, http
+from tests.support import free_port
+from toolwire.client import sync_http, transport
+from toolwire.client.chain import Exchange
+from toolwire.client.model import Model
+from toolwire.core.errors import BadReplyError, InputError, NetworkError, NotFoundError, RunError
+from toolwire.core.events import TextDelta
+from toolwire.core.flow import adrive
+
+END = chunk(event("", "stop") + b"data: [DONE]\n\n") + chunk(b"")
+SILENCE = b""
+
+
+def then_hang_up(data):
+    return lambda peer: peer.sendall(data)
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory):
+    """A private CA's file, and the context of a server that it vouches for."""
+    ca, bundle = trustme.CA(), tmp_path_factory.mktemp("ca") / "ca.pem"
+    ca.cert_pem.write_to_path(bundle)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    ca.issue_cert("127.0.0.1").configure_cert(context)
+    return bundle, context
+
+
+def test_models_share_one_connection(face, wire):
+    server = wire(http(), STREAM_HEAD + chunk(event("hi")) + END, http(b"", 404), http())
+    assert face(ask(server.model())).text == "hi"
+    assert face(ask(server.model(), stream=True)).text == "hi"
+    with pytest.raises(NotFoundError):
+        face(ask(server.model()))
+    assert face(ask(server.model())).text == "hi"
+    assert len(server.connections) == 1
+
+
+@pytest.mark.parametrize("when", ["idle", "in-flight"])
+def test_a_stale_connection_is_no_failure(face, wire, when):
+    server, exchange = wire(http(), *([None] if when == "in-flight" else [])), Exchange()
+    face(ask(server.model()))
+    if when == "idle":
+        server.connections[0].shutdown(socket.SHUT_RDWR)
+    assert face(ask(server.model(), exchange=exchange)).text == "hi"
+    assert [attempt.error for attempt in exchange.attempts] == [None]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_large_request_arrives_whole(face, mock_provider):
+    model = mock_provider.model("openai-chat", extra_body={"user": "x" * 2**21})
+    face(ask(model))
+    assert mock_provider.requests[0].body["user"] == "x" * 2**21
+
+
+def test_a_new_connection_that_closes_is_a_failure(face, wire):
+    server = wire(None)
+    with pytest.raises(NetworkError, match="broke"):
+        face(ask(server.model()))
+    assert len(server.requests) == 1
+
+
+def test_a_long_idle_connection_is_not_used(wire, monkeypatch):
+    monkeypatch.setattr(sync_http, "IDLE_SECONDS", 0)
+    server = wire()
+    assert [server.model().generate("?").text for _ in range(2)] == ["hi", "hi"]
+    assert len(server.connections) == 2
+
+
+@pytest.mark.parametrize("chunked", [True, False])
+def test_each_delta_arrives_before_the_next_is_sent(face, wire, chunked):
+    seen, texts, frame = threading.Semaphore(0), [], chunk if chunked else bytes
+
+    def drip(peer):
+        peer.sendall(STREAM_HEAD if chunked else b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")
+        for burst in ("a", "bcd", "e"):
+            peer.sendall(b"".join(frame(event(letter)) for letter in burst))
+            if not all(seen.acquire(timeout=20) for _ in burst):
+                return
+        peer.sendall(END if chunked else event("", "stop"))
+
+    def see(delta):
+        texts.append(delta.text)
+        seen.release()
+
+    assert face.watch(ask(wire(drip).model(), stream=True), see).text == "abcde" == "".join(texts)
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(
+    "response",
+    [
+        pytest.param(http(headers="Content-Type: text/event-stream\r\n"), id="json"),
+        pytest.param(
+            http(event("hi", "stop"), headers="Content-Type: application/json\r\n"), id="sse"
+        ),
+        pytest.param(
+            STREAM_HEAD + chunk(b"\n ") + chunk(http().split(b"\r\n")[-1]) + chunk(b""), id="padded"
+        ),
+    ],
+)
+def test_the_body_decides_how_it_is_read(face, wire, response, stream):
+    events = []
+    assert face.watch(ask(wire(response).model(), stream=stream), events.append).text == "hi"
+    assert events == ([TextDelta("hi")] if stream else [])
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(
+    ("step", "error"),
+    [
+        pytest.param(http(b"<html>Sign in</html>"), BadReplyError, id="html"),
+        pytest.param(http(b""), BadReplyError, id="empty"),
+        pytest.param(http(b"\xff\x00\x01"), BadReplyError, id="binary"),
+        pytest.param(then_hang_up(http()[:-5]), NetworkError, id="short"),
+        pytest.param(then_hang_up(b"SSH-2.0\r\n"), NetworkError, id="not-http"),
+        pytest.param(then_hang_up(STREAM_HEAD + b"zz\r\n"), NetworkError, id="bad-chunk"),
+    ],
+)
+def test_a_broken_response_is_a_typed_error(face, wire, step, error, stream):
+    with pytest.raises(error):
+        face(ask(wire(step).model(), stream=stream))
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_p31_a_dropped_stream_counts_only_if_it_had_ended(face, wire, finished):
+    seen = threading.Event()
+
+    def drop(peer):
+        peer.sendall(STREAM_HEAD + chunk(event("half", "stop" if finished else None)))
+        seen.wait(20)
+
+    flow = ask(wire(drop).model(), stream=True)
+    if finished:
+        assert face.watch(flow, lambda _: seen.set()).text == "half"
+    else:
+        with pytest.raises(NetworkError) as caught:
+            face.watch(flow, lambda _: seen.set())
+        assert caught.value.partial.text == "half"
+
+
+@pytest.mark.parametrize("sent", [SILENCE, STREAM_HEAD + chunk(event("a"))])
+def test_silence_ends_at_the_timeout_or_the_deadline(face, wire, sent):
+    with pytest.raises(NetworkError, match=r"within 0\.05 s.*raise timeout"):
+        face(ask(wire(sent).model(timeout=0.05), stream=True))
+    with pytest.raises(RunError) as caught:
+        face(ask(wire(sent).model(), stream=True, deadline=time.monotonic() + 0.05))
+    assert caught.value.reason == "max_seconds"
+
+
+def test_a_trickle_does_not_outlast_the_deadline(face, wire):
+    def trickle(peer):
+        peer.sendall(STREAM_HEAD)
+        while True:
+            peer.sendall(chunk(b": ping\n\n"))
+            time.sleep(0.005)
+
+    with pytest.raises(RunError, match="max_seconds"):
+        face(ask(wire(trickle).model(), stream=True, deadline=time.monotonic() + 0.1))
+
+
+def test_a_stalled_handshake_ends_at_the_connect_timeout(face):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        url = f"https://127.0.0.1:{mute.getsockname()[1]}"
+        with pytest.raises(NetworkError, match="raise connect_timeout"):
+            face(ask(Model("openai:m", base_url=url, connect_timeout=0.05, retries=0)))
+
+
+def test_a_server_that_stops_reading_ends_at_the_timeout(face):
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        url, bulk = f"http://127.0.0.1:{deaf.getsockname()[1]}", {"padding": "x" * 2**24}
+        options = {"timeout": 0.05, "connect_timeout": 0.5, "retries": 0, "extra_body": bulk}
+        with pytest.raises(NetworkError, match="raise timeout"):
+            face(ask(Model("openai:m", base_url=url, **options)))
+
+
+def test_a_refused_connection_names_the_address(face):
+    url = f"http://127.0.0.1:{free_port()}"
+    with pytest.raises(NetworkError, match=f"openai:m: Could not connect to {url}"):
+        face(ask(Model("openai:m", base_url=url, retries=0)))
+
+
+def test_a_reply_over_the_limit_is_refused_and_not_retried(face, wire, monkeypatch):
+    monkeypatch.setattr(transport, "MAX_REPLY_BYTES", 50)
+    server = wire()
+    with pytest.raises(BadReplyError, match="over the limit"):
+        face(ask(server.model(retries=2)))
+    assert len(server.requests) == 1
+
+
+def test_an_abandoned_stream_is_closed_and_recorded(face, wire):
+    server, exchange = wire(STREAM_HEAD + chunk(event("a"))), Exchange()
+    assert face.watch(ask(server.model(), stream=True, exchange=exchange), bool) is None
+    assert server.left.wait(20)
+    assert [attempt.error for attempt in exchange.attempts] == ["Abandoned"]
+
+
+@pytest.mark.parametrize("sent", [SILENCE, STREAM_HEAD + chunk(event("a"))])
+def test_a_cancelled_request_is_closed(wire, sent):
+    asked = threading.Event()
+    server = wire(lambda peer: peer.sendall(sent) or asked.set() or SILENCE)
+
+    async def main():
+        task = asyncio.create_task(adrive(ask(server.model(), stream=True)))
+        await asyncio.to_thread(asked.wait, 20)
+        task.cancel()
+        return await asyncio.to_thread(server.left.wait, 20), task.cancelled()
+
+    assert asyncio.run(main()) == (True, True)
+
+
+def test_a_key_follows_no_redirect_and_no_cookie_is_kept(face, wire):
+    elsewhere = wire()
+    server = wire(http(b"", 307, f"Location: {elsewhere.url}/x\r\nSet-Cookie: a=b\r\n"))
+    with pytest.raises(NotFoundError, match="never follows a redirect"):
+        face(ask(server.model(api_key="sk-secret")))
+    face(ask(server.model()))
+    assert not elsewhere.connections
+    assert "cookie" not in server.requests[1][1]
+
+
+def test_a_private_ca_must_be_named(face, wire, authority, monkeypatch):
+    bundle, context = authority
+    server, exchange = wire(tls=context), Exchange()
+    assert face(ask(server.model(ca_bundle=bundle))).text == "hi"
+    with pytest.raises(NetworkError, match=r"certificate.*ca_bundle"):
+        face(ask(server.model(retries=2), exchange=exchange))
+    assert len(exchange.attempts) == 1
+    with pytest.raises(NetworkError, match=r"certificate.*not valid for"):
+        face(
+            ask(
+                server.model(
+                    ca_bundle=bundle, base_url=server.url.replace("127.0.0.1", "localhost")
+                )
+            )
+        )
+    with pytest.raises(InputError, match=r"absent\.pem cannot be read"):
+        face(ask(server.model(ca_bundle="absent.pem")))
+    monkeypatch.setenv("SSL_CERT_FILE", str(bundle))
+    assert face(ask(server.model())).text == "hi"
+
+
+@pytest.mark.parametrize("secure_proxy", [False, True])
+def test_https_is_tunnelled_and_each_side_gets_only_its_own_login(
+    face, wire, authority, monkeypatch, secure_proxy
+):
+    bundle, context = authority
+    server, proxy = wire(tls=context), wire(tls=context if secure_proxy else None)
+    monkeypatch.setenv("HTTPS_PROXY", proxy.url.replace("//", "//me:p%40ss@"))
+    model = server.model(ca_bundle=bundle, api_key="sk-secret")
+    assert [face(ask(model, deadline=time.monotonic() + 60)).text for _ in range(2)] == ["hi"] * 2
+    [(target, headers)] = proxy.requests
+    assert target == server.url.removeprefix("https://")
+    assert headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
+    assert "authorization" not in headers
+    assert "proxy-authorization" not in server.requests[0][1]
+    assert server.requests[0][1]["host"] == target
+
+
+@pytest.mark.parametrize("secure_proxy", [False, True])
+def test_http_is_forwarded(face, wire, authority, secure_proxy):
+    server, proxy = wire(), wire(tls=authority[1] if secure_proxy else None)
+    face(ask(server.model(proxy=proxy.url.replace("//", "//me:p%40ss@"), ca_bundle=authority[0])))
+    [(target, headers)] = proxy.requests
+    assert (target, f"http://{headers['host']}") == (f"{server.url}/chat/completions", server.url)
+    assert headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
+
+
+@pytest.mark.parametrize(
+    ("variable", "no_proxy", "option", "proxied"),
+    [
+        ("HTTP_PROXY", "", None, True),
+        ("all_proxy", "example.com", None, True),
+        ("HTTPS_PROXY", "", None, False),
+        ("HTTP_PROXY", "example.com, 127.0.0.1", None, False),
+        ("HTTP_PROXY", "*", None, False),
+        ("HTTP_PROXY", "", "", False),
+    ],
+)
+def test_the_environment_chooses_the_proxy(wire, monkeypatch, variable, no_proxy, option, proxied):
+    server, proxy = wire(), wire()
+    monkeypatch.setenv(variable, proxy.url.removeprefix("http://"))
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    server.model(proxy=option).generate("?")
+    assert (len(proxy.requests), len(server.requests)) == (proxied, not proxied)
+
+
+def test_threads_get_their_own_answers(mock_provider):
+    mock_provider.responder = lambda received: received.body["messages"][0]["content"]
+    model, prompts = mock_provider.model("openai-chat"), [str(number) for number in range(200)]
+    with ThreadPoolExecutor(16) as pool:
+        assert [reply.text for reply in pool.map(model.generate, prompts)] == prompts
+
+
+def test_no_cap_stalls_concurrent_streams(wire):
+    everyone = threading.Barrier(300)
+
+    def together(peer):
+        everyone.wait(60)
+        return STREAM_HEAD + chunk(event("hi")) + END
+
+    model = wire(*[together] * everyone.parties).model(connect_timeout=60)
+
+    async def main():
+        flows = [adrive(ask(model, stream=True)) for _ in range(everyone.parties)]
+        return {reply.text for reply in await asyncio.gather(*flows)}
+
+    assert asyncio.run(main()) == {"hi"}
+
+
+def program(server, code, *flags):
+    """What a fresh interpreter prints to stdout and stderr, with `model` defined."""
+    head = f"import toolwire as tw\nmodel = tw.Model('openai-chat:m', base_url={server.url!r})\n"
+    done = subprocess.run(
+        [sys.executable, *flags, "-c", head + code], capture_output=True, text=True
+    )
+    return done.stdout + done.stderr
+
+
+def test_the_blocking_face_imports_nothing_heavy(wire):
+    heavy = {"asyncio", "aiohttp", "pydantic", "genai_prices", "urllib.request"}
+    code = f"import sys; print(model.generate('?').text, {heavy} & set(sys.modules))"
+    assert program(wire(), code, "-W", "error") == "hi set()\n"
+
+
+def test_sessions_close_themselves_without_a_warning(wire):
+    code = """
+import asyncio, gc
+for _ in range(3):
+    print(asyncio.run(model.agenerate('?')).text)
+    gc.collect()
+print(len(tw.client.async_http._sessions))
+asyncio.new_event_loop().run_until_complete(model.agenerate('?'))
+"""
+    assert program(wire(), code, "-W", "error", "-W", "ignore:unclosed event") == "hi\nhi\nhi\n0\n"
+
+
+def test_a_loop_closed_by_hand_leaves_no_session(wire):
+    code = """
+import asyncio, gc
+for _ in range(3):
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(model.agenerate('?'))
+    loop.close()
+    gc.collect()
+print(len(tw.client.async_http._sessions))
+"""
+    assert program(wire(), code) == "1\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_opens_its_own_connections(wire):
+    code = """
+import asyncio, os
+def both(runner):
+    print(model.generate('?').text, runner.run(model.agenerate('?')).text, flush=True)
+with asyncio.Runner() as runner:
+    both(runner)
+    if not os.fork():
+        with asyncio.Runner() as own:
+            both(own)
+        os._exit(0)
+    os.wait()
+    both(runner)
+"""
+    server = wire()
+    assert program(server, code, "-W", "ignore::DeprecationWarning") == "hi hi\n" * 3
+    assert len(server.connections) == 4
