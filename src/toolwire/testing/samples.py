@@ -100,20 +100,18 @@ class _Sampler:
                 yield from _strings(node)
 
     def _arrays(self, node: JSON, depth: int) -> Iterator[list[Any]]:
-        items = node.get("items", {})
-        leading, items = (
-            (items, {}) if isinstance(items, list) else (node.get("prefixItems"), items)
-        )
-        found = [value for one in leading or () for value in islice(self.values(one, depth), 1)]
-        missing = max(0, min(int(node.get("minItems", 0)), _MAX_LENGTH) - len(found))
-        more = list(
-            islice(
-                self.values(items, depth),
-                missing if node.get("uniqueItems") else 1 if missing else 0,
-            )
-        )
-        if more or not missing:
-            yield found + (more * missing)[:missing]
+        leading, items = node.get("prefixItems", []), node.get("items", {})
+        if isinstance(items, list):
+            leading, items = items, {}
+        least = min(int(node.get("minItems", 0)), _MAX_LENGTH)
+        missing = max(least - len(leading), 0)
+        # Each item is made anew, so that it counts against the limit on steps.
+        wanted = [(items, missing)] if node.get("uniqueItems") else [(items, 1)] * missing
+        found: list[Any] = []
+        for member, count in [*((one, 1) for one in leading), *wanted]:
+            found += islice(self.values(member, depth), count)
+        if len(found) >= least:
+            yield found
 
     def _objects(self, node: JSON, depth: int) -> Iterator[JSON]:
         properties = node.get("properties") or {}
@@ -151,7 +149,7 @@ def _both(first: JSON, second: Any) -> JSON:
 
 
 def _numbers(node: JSON, *, whole: bool) -> Iterator[float]:
-    def bound(key: str, default: float) -> Fraction | float:
+    def bound(key: str, default: Fraction | float) -> Fraction | float:
         return Fraction(str(node[key])) if type(node.get(key)) in (int, float) else default
 
     above, below = bound("exclusiveMinimum", -math.inf), bound("exclusiveMaximum", math.inf)

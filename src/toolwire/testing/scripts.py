@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields, replace
-from typing import Any
+from typing import Any, get_type_hints
 
 import msgspec
 
@@ -73,8 +72,14 @@ def _say(value: Any) -> Say:
 
 
 def _fail(value: JSON) -> Fail:
-    known = [field.name for field in fields(Fail)]
-    if unknown := [key for key in value if key not in known]:
-        raise InputError(f"fail has no field {unknown[0]!r}. Use: {', '.join(known)}.")
-    after = _say(value["after"]) if "after" in value else None
-    return replace(msgspec.convert({**value, "after": None}, Fail), after=after)
+    kinds = get_type_hints(Fail)
+    del kinds["_"]
+    fields: JSON = {}
+    for key, given in value.items():
+        if key not in kinds:
+            raise InputError(f"fail has no field {key!r}. Use: {', '.join(kinds)}.")
+        try:
+            fields[key] = _say(given) if key == "after" else msgspec.convert(given, kinds[key])
+        except msgspec.ValidationError as error:
+            raise InputError(f"{key}: {error}") from None
+    return Fail(**fields)

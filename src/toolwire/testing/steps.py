@@ -12,6 +12,14 @@ from toolwire.core.messages import ToolCall
 from toolwire.core.replies import Stop, Usage
 from toolwire.core.tools import Dialect
 
+_YEAR = 365 * 86_400
+
+
+def _check_seconds(**fields: float) -> None:
+    for name, seconds in fields.items():
+        if not isinstance(seconds, int | float) or not 0 <= seconds <= _YEAR:
+            raise InputError(f"{name} takes seconds, from 0 to a year, not {seconds!r}.")
+
 
 @dataclass(frozen=True)
 class Say:
@@ -32,6 +40,7 @@ class Say:
             raise InputError(f"Say takes text, not {self.text!r}. For JSON, pass json.dumps(...).")
         if self.stop not in (None, *get_args(Stop)):
             raise InputError(f"Stop {self.stop!r} is unknown. Use: {', '.join(get_args(Stop))}.")
+        _check_seconds(delay=self.delay)
         for call in self.calls:
             match call:
                 case ToolCall() | [str(), _] | [str(), _, str()]:
@@ -62,6 +71,7 @@ class Fail:
     def __post_init__(self) -> None:
         if not isinstance(self.status, int) or not 200 <= self.status <= 599:
             raise InputError(f"Fail takes an HTTP status from 200 to 599, not {self.status!r}.")
+        _check_seconds(retry_after=self.retry_after or 0, delay=self.delay)
 
 
 @dataclass(frozen=True)

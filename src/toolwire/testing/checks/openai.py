@@ -10,7 +10,7 @@ from toolwire.core.json import JSON
 from toolwire.testing.checks.common import Refused, Sent, Version, unknown, version, words
 from toolwire.testing.checks.openai_schemas import problems
 
-_TYPES = {str: "a string", list: "an array", dict: "an object"}
+_TYPES: dict[type, str] = {str: "a string", list: "an array", dict: "an object"}
 _EFFORTS = words("none minimal low medium high xhigh max")
 
 
