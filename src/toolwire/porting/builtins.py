@@ -6,6 +6,7 @@ from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge
 from toolwire.core.notes import Note
 from toolwire.core.tools import Builtin
+from toolwire.dialects.codec import codec
 from toolwire.profiles.models import profile_for
 from toolwire.profiles.profile import Profile
 
@@ -18,8 +19,8 @@ def fit_builtin(tool: Builtin, profile: Profile, path: str, notes: list[Note]) -
     """The target's own tool of the same kind. None for a tool search that it can do without."""
     if is_native(tool, profile):
         return tool
-    data = profile.builtins.get(tool.kind)
-    if tool.kind == "tool_search" and not (data and profile.deferred_tools):
+    data = _usual(tool.kind, profile.dialect) if tool.kind in profile.builtins else None
+    if tool.kind == "tool_search" and (data is None or profile.deferred_tools == "never"):
         text = f"{profile.label} has no tool search, so it is shown every tool."
         notes.append(Note("tool-search-dropped", "dropped", path, text))
         return None
@@ -36,12 +37,19 @@ def fit_builtin(tool: Builtin, profile: Profile, path: str, notes: list[Note]) -
     return Builtin(tool.kind, data, profile.dialect)
 
 
+def _usual(kind: str, dialect: str) -> JSON | None:
+    try:
+        return codec(dialect).encode_tools([Builtin(kind)])[0]
+    except NotPortable:
+        return None
+
+
 def _with_options(
     data: JSON, tool: Builtin, profile: Profile, path: str, notes: list[Note]
 ) -> JSON:
     source = profile_for(tool.dialect or profile.dialect, None)
     meanings = {place: meaning for meaning, place in source.search_options.items()}
-    usual = _options(source.builtins.get(tool.kind, {}), meanings)
+    usual = _options(_usual(tool.kind, source.dialect) or {}, meanings)
     for place, value in _options(tool.data or {}, meanings).items():
         if place in ("type", "name") or value == usual.get(place):
             continue

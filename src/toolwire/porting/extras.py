@@ -6,6 +6,8 @@ from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge
 from toolwire.core.notes import Note
 from toolwire.core.requests import Request
+from toolwire.core.tools import Builtin
+from toolwire.profiles.models import model_data
 from toolwire.profiles.profile import Profile
 
 # A provider's own bookkeeping, which tells another model nothing.
@@ -17,6 +19,12 @@ def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> li
     names = [key for key in extra or () if key[:1] != "_" and key not in _ENVELOPE]
     text = f"Left out {', '.join(names)}, which only the provider it was written for can read."
     return [Note("field-dropped", "dropped", path, text, tool)] if names else []
+
+
+def field_tools(request: Request, profile: Profile) -> list[Builtin]:
+    """The built-in tools that another dialect's request fields stand for."""
+    fields = request.extra or () if request.dialect not in (None, profile.dialect) else ()
+    return [Builtin(kind) for key, kind in model_data()["tool_fields"].items() if key in fields]
 
 
 def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note]) -> JSON | None:
@@ -32,7 +40,9 @@ def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note
         shared = profile.shared_fields.get(request.dialect or "", ())
         for key, value in extra.items():
             if key not in shared and key[:1] != "_":
-                inner = [f"/{name}" for name in value] if isinstance(value, dict) else [""]
+                inner = (
+                    [f"/{name}" for name in value] if value and isinstance(value, dict) else [""]
+                )
                 text = f"{profile.dialect} has no such field."
                 notes += [Note("field-dropped", "dropped", f"/{key}{at}", text) for at in inner]
         extra = {key: value for key, value in extra.items() if key in shared}

@@ -73,7 +73,7 @@ class MessageFitter:
         for given in message.parts:
             part = self._part(given, own, stateful, fit, moved)
             if isinstance(part, Media) and not self._holds_media(message):
-                part = self._move(part, f"From the {message.role} message above:", fit, moved)
+                part = self._move(part, fit, moved)
             changed = changed or part is not given
             if part is not None:
                 parts.append(part)
@@ -129,6 +129,10 @@ class MessageFitter:
             return self._text(part, fit)
         if isinstance(part, ToolCall):
             part = self._tools.send(part, own, fit.notes)
+            signature = profile.call_signature
+            if signature and not fit.links and signature not in (part.extra or ()):
+                text = f"The call has no signature from {profile.label}, so it gets a placeholder."
+                fit.notes.append(Note("signature-placeholder", "rewritten", "", text))
             fit.links.append((part.id, part.name if profile.result_names else "", part.free_text))
             return part
         if isinstance(part, ToolResult):
@@ -173,8 +177,7 @@ class MessageFitter:
         for given in result.parts:
             part = self._part(given, own, own, fit, moved)
             if isinstance(part, Media) and not fits_in_result(part, profile, result.is_error):
-                label = f"From the result of {result.name or 'the tool call above'}:"
-                part = self._move(part, label, fit, moved)
+                part = self._move(part, fit, moved)
             if isinstance(part, Text | Media | Opaque):
                 parts.append(part)
         if not parts and not profile.blank_text:
@@ -194,11 +197,12 @@ class MessageFitter:
         fit.links.append((result.call_id, name, result.free_text))
         return result
 
-    def _move(self, media: Media, label: str, fit: Fit, moved: list[Part]) -> Text:
-        moved += (Text(label), media)
+    def _move(self, media: Media, fit: Fit, moved: list[Part]) -> Text:
+        label = f"Attachment {len(moved) // 2 + 1}"
+        moved += (Text(f"{label}, from the message above:"), media)
         text = f"{self._profile.label} takes no {media.mime_type} here, so a user turn holds it."
         fit.notes.append(Note("media-moved", "rewritten", "", text))
-        return Text(f"[{media.filename or media.mime_type} is attached in the next user message]")
+        return Text(f"[{label} is in the next user message.]")
 
 
 def _as_error(parts: list[Text | Media | Opaque]) -> list[Text | Media | Opaque]:

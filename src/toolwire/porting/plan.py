@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolwire.core.errors import NotPortable
-from toolwire.core.json import JSON, dumps
+from toolwire.core.json import JSON, dumps, loads
 from toolwire.core.messages import Message, Opaque, Origin, Reasoning, Text, ToolCall, ToolResult
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
@@ -18,7 +18,7 @@ from toolwire.core.tools import Builtin, Declaration
 from toolwire.porting.binding import drop_stale, tools_digest
 from toolwire.porting.caching import fit_markers, fit_tool_markers, tool_markers
 from toolwire.porting.choice import Choosing, as_call, fit_choice
-from toolwire.porting.extras import fit_extra
+from toolwire.porting.extras import field_tools, fit_extra
 from toolwire.porting.history import GO_ON, ends_unanswerably, fit_history, with_instruction
 from toolwire.porting.messages import MessageFitter
 from toolwire.porting.names import CallIds
@@ -79,8 +79,10 @@ class Plan:
         self._spellings = profile.spellings
         if profile.strict_spelling and any(tool.strict for tool in functions):
             self._spellings |= {profile.strict_spelling}
-        if profile.schema == "gemini-openapi":
+        if profile.openapi_schema == (profile.output_schema or profile.schema):
             self._spellings |= {"openapi-schema"}
+        if profile.call_signature:
+            self._spellings |= {"placeholder-signatures"}
         if functions and not profile.reasoning_with_tools:
             _check_reasoning_stops(profile)
 
@@ -91,7 +93,8 @@ class Plan:
         extra = fit_extra(request, profile, self._fields, notes)
         fitter = self._fitter(stored=not extra or extra.get("store") is not False)
         history = fit_history(request.messages, fitter, profile, bool(request.server_state), notes)
-        if history.adds_tools and (wider := self._widened(request.messages, fitter)):
+        foreign = request.extra and request.dialect != profile.dialect
+        if (history.adds_tools or foreign) and (wider := self._widened(request, fitter)):
             fitted = wider.fit(request)
             known = set(self.notes)
             new = [note for note in wider.notes if note not in known]
@@ -148,12 +151,25 @@ class Plan:
         """The model's parsed answer under the schema that was declared."""
         return self._lowering.lowered.lift(value) if self._output and self._lowering else value
 
+    def with_declared_output(self, reply: Reply) -> Reply:
+        """`reply` with its text, if that is the output, restated under the declared schema."""
+        if not self._lowering or self._lowering.lowered.identity:
+            return reply
+        try:
+            text = Text(dumps(self.restore_output(loads(reply.text))).decode())
+        except ValueError:
+            return reply
+        rest = [part for part in reply.message.parts if not isinstance(part, Text)]
+        return replace(reply, message=replace(reply.message, parts=(*rest, text)))
+
     def _lower_output(self, output: OutputFormat | None, has_tools: bool) -> Lowering | None:
         profile = self.profile
         if output is None or output.schema is None or not _has_output(profile, has_tools):
             return None
         strict = profile.strict_output or output.strict
-        return lower_for(profile, output.schema, strict, "The output schema")
+        openapi = profile.openapi_schema if profile.openapi_schema == profile.schema else None
+        rules = profile.output_schema or openapi
+        return lower_for(profile, output.schema, strict, "The output schema", rules)
 
     def _fit_output(
         self, output: OutputFormat | None, notes: list[Note]
@@ -185,11 +201,12 @@ class Plan:
             self._fitters[stored] = MessageFitter(self.profile, self._tools, self._issuer, stored)
         return self._fitters[stored]
 
-    def _widened(self, messages: Sequence[Message], fitter: MessageFitter) -> Plan | None:
-        """A plan that also declares the tools that other providers' parts add, if any is new."""
+    def _widened(self, request: Request, fitter: MessageFitter) -> Plan | None:
+        """A plan that also has the tools which another provider's parts and fields stand for."""
+        tools, output = self._given
         added = {
             key_of(tool): replace(tool, deferred=False)
-            for message in messages
+            for message in request.messages
             if not fitter.owns(message)
             for outer in message.parts
             for part in (outer.parts if isinstance(outer, ToolResult) else (outer,))
@@ -197,12 +214,12 @@ class Plan:
             for tool in part.tools
             if key_of(tool) not in self._tools
         }
-        if not added:
+        builtins = [tool for tool in field_tools(request, self.profile) if tool not in tools]
+        if not added and not builtins:
             return None
-        tools, output = self._given
         wider = Plan(
             self.profile,
-            (*tools, *added.values()),
+            (*tools, *builtins, *added.values()),
             output,
             issuer=self._issuer,
             auto_cache=self._auto_cache,
@@ -234,7 +251,8 @@ class Plan:
         for name in sorted(given & refused):
             text = f"{self.profile.label} knows {name} by another name."
             notes.append(Note("field-renamed", "rewritten", f"/{name}", text))
-        return (given | self._spellings) - refused
+        # How the output is spelt follows from how it was lowered.
+        return ((given - {"openapi-schema"}) | self._spellings) - refused
 
 
 def _has_output(profile: Profile, has_tools: bool) -> bool:

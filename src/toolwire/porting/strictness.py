@@ -25,18 +25,23 @@ class Lowering(Struct):
     refusal: tuple[str, str] | None = None
 
 
-def lower_for(profile: Profile, schema: JSON, strict: bool | None, owner: str) -> Lowering:
-    """`schema` in strict mode if that is asked for, or is the default and costs nothing."""
+def lower_for(
+    profile: Profile, schema: JSON, strict: bool | None, owner: str, rules: str | None = None
+) -> Lowering:
+    """`schema` in strict mode if that is asked for, or is the default and costs nothing.
+
+    `rules` replace the profile's schema rules, in either mode.
+    """
     refusal = None
     if strict or (strict is None and profile.strict_by_default):
         why = f"{profile.label} has no strict mode"
         if profile.strict_schema:
-            lowered = _lower(schema, profile.strict_schema, owner)
+            lowered = _lower(schema, rules or profile.strict_schema, owner)
             if lowered.fits and (strict or not lowered.reencoded):
                 return Lowering(schema, owner, lowered, True)
             why = f"The schema is past the limits of strict mode on {profile.label}"
         refusal = ("strict-unavailable", why) if strict else None
-    return Lowering(schema, owner, _lower(schema, profile.schema, owner), False, refusal)
+    return Lowering(schema, owner, _lower(schema, rules or profile.schema, owner), False, refusal)
 
 
 def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering | None) -> None:

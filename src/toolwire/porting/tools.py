@@ -64,6 +64,7 @@ class Toolset:
                 _TEXT_SCHEMA if tool.free_text else tool.schema,
                 tool.strict,
                 f"Tool {tool.name!r}",
+                profile.openapi_schema if self._is_openapi(tool) else None,
             )
             for key, tool in declared.items()
             if not (tool.free_text and profile.free_text_tools)
@@ -219,12 +220,19 @@ class Toolset:
             taken.add(name)
         return names
 
+    def _is_openapi(self, tool: Declaration) -> bool:
+        """Whether the tool goes in the dialect's OpenAPI field, as it came or as the user wants."""
+        rules = self._profile.openapi_schema
+        return bool(rules) and (rules == self._profile.schema or "_openapi" in (tool.extra or ()))
+
     def _fit(self, tool: Declaration, name: str, lowering: Lowering | None) -> _Fit:
         profile = self._profile
         wire = tool
         lowered = None
         if lowering:
-            wire = replace(tool, schema=lowering.lowered.schema, strict=lowering.strict)
+            unsaid = tool.strict is None and not profile.strict_by_default
+            strict = None if unsaid else lowering.strict
+            wire = replace(tool, schema=lowering.lowered.schema, strict=strict)
             lowered = None if lowering.lowered.identity else lowering.lowered
             for note in lowering.lowered.notes:
                 self._notes.append(replace(note, tool=tool.name))
@@ -240,6 +248,8 @@ class Toolset:
         if tool.extra and tool.dialect != profile.dialect:
             self._notes += dropped_fields(tool.extra, "", tool.name)
             wire = replace(wire, extra=None)
+        if profile.openapi_schema == profile.schema:
+            wire = replace(wire, extra={**(wire.extra or {}), "_openapi": True})
         return _Fit(tool, wire, lowered)
 
     def _without_missing_features(
@@ -265,8 +275,8 @@ class Toolset:
             words.append("\n".join(["Example arguments:", *(dumps(e).decode() for e in examples)]))
             examples = []
             self._note(tool, "examples-described", "Its examples are in the description.")
-        findable = self._searchable or tool.dialect == profile.dialect
-        if tool.deferred and not (profile.deferred_tools and findable):
+        findable = profile.deferred_tools == "with-search" and self._searchable
+        if tool.deferred and not (findable or profile.deferred_tools == "always"):
             wire = replace(wire, deferred=False)
             self._note(tool, "tool-undeferred", "It is declared from the start, not deferred.")
         return replace(wire, description="\n\n".join(filter(None, words)), examples=tuple(examples))

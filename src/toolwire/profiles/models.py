@@ -92,7 +92,7 @@ def override(profile: Profile, rules: Mapping[str, Any], evidence: Evidence) -> 
         raise InputError(f"Profile rule {rule!r} is no regular expression: {error}.") from None
     from toolwire.profiles.schema_rules import schema_rules
 
-    for name in filter(None, (changed.schema, changed.strict_schema)):
+    for name in filter(None, (changed.schema, changed.strict_schema, changed.output_schema)):
         schema_rules(name)
     return changed
 

@@ -43,6 +43,10 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     #: The names of the schema rules without and with strict mode. None: it has no strict mode.
     schema: str = "compatible"
     strict_schema: str | None = None
+    #: The rules of the dialect's OpenAPI fields, which are used when `schema` names them too.
+    openapi_schema: str | None = None
+    #: The rules for an output schema, where they differ from those for tools.
+    output_schema: str | None = None
     strict_by_default: bool = False
     #: The spelling that turns strict mode on, where that is for the whole request.
     strict_spelling: str | None = None
@@ -52,9 +56,9 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     tool_examples: bool = False
     free_text_tools: bool = False
     namespaces: bool = False
-    deferred_tools: bool = False
-    #: The declaration of each kind of built-in tool.
-    builtins: dict[str, JSON] = {}
+    deferred_tools: Literal["always", "with-search", "never"] = "never"
+    #: The kinds of built-in tool that it has.
+    builtins: tuple[str, ...] = ()
     #: Where the web search keeps each option that other providers have too.
     search_options: dict[str, str] = {}
     #: The request fields that let built-ins stand beside functions. None: they cannot.
@@ -78,6 +82,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     #: An id may be empty only if this matches the empty string.
     id_pattern: str = "[a-zA-Z0-9_-]{1,40}"
     result_names: bool = False
+    #: Whether the dialect holds arguments as text, which need not be JSON.
+    text_arguments: bool = True
     error_flag: bool = False
     blank_text: bool = True
     user_first: bool = False
@@ -88,6 +94,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     replay_reasoning: bool = True
     #: The field that reasoning needs in order to be replayed, unless the provider stored it.
     reasoning_state: str | None = None
+    #: The field in which a turn's first call needs a signature, or else the placeholder.
+    call_signature: str | None = None
     max_cache_markers: Count = 0
     request_cache_marker: bool = False
 

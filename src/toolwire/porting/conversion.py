@@ -1,0 +1,207 @@
+"""`convert`: a request, a reply or a list of tools, in another provider's format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from toolwire.core.errors import InputError
+from toolwire.core.json import JSON, loads
+from toolwire.core.notes import Note
+from toolwire.core.replies import Reply
+from toolwire.core.requests import Request
+from toolwire.core.tools import DIALECTS
+from toolwire.dialects.codec import codec
+from toolwire.dialects.detection import payload_kind, read_tools, tools_dialect
+from toolwire.dialects.parsing import decode_request, parse, plain
+from toolwire.porting.places import regrouping, relocated
+from toolwire.porting.plan import Fitted, Plan
+from toolwire.porting.replies import fit_reply
+from toolwire.profiles.models import profile_for, target_profile, vendor_of
+from toolwire.profiles.profile import Profile
+from toolwire.schema.lowering import ADVISORY
+
+#: The most entries that any list at the top of a payload may have: messages, or tools.
+MAX_ENTRIES = 100_000
+
+
+@dataclass(frozen=True)
+class Converted:
+    """`payload` shares nothing with what was given. `notes` lists each change to its meaning."""
+
+    payload: Any
+    notes: list[Note]
+    #: The model that it was fitted to, for the dialects that name it in the URL.
+    model: str | None = None
+    _way_back: Callable[[Any], Converted] | None = field(default=None, repr=False, compare=False)
+
+    def restore(self, reply: Any) -> Converted:
+        """The target's `reply` in the source's dialect, with names and arguments as declared."""
+        if self._way_back is None:
+            raise InputError("Only a converted request or list of tools has a reply to restore.")
+        return self._way_back(reply)
+
+
+def convert(
+    payload: Any, to: str, *, source: str | None = None, model: str | None = None
+) -> Converted:
+    """Rewrite a request, a reply or a list of tools for `to`: a dialect, or `provider:name`.
+
+    `source` is the payload's dialect, which is detected if left out. Raises `NotPortable` for a
+    feature that the target has no equivalent of, and `InputError` for a malformed payload.
+
+    >>> tools = [{"name": "now", "description": "The time.", "input_schema": {"type": "object"}}]
+    >>> convert(tools, "openai-responses").payload[0]["strict"]
+    False
+    """
+    if not isinstance(to, str) or not isinstance(model, str | None):
+        raise InputError("`to` and `model` are strings, such as 'anthropic' and a model's name.")
+    profile = target_profile(to, model)
+    if source is not None:
+        codec(source)
+    payload = _read(payload)
+    kind = "reply" if isinstance(payload, str | bytes) else payload_kind(payload)
+    try:
+        if kind == "request":
+            return _request(payload, decode_request(payload, source), profile, to, model)
+        if kind == "tools":
+            return _tools(plain(payload), profile, source)
+        reply = parse(payload, source)
+        origin = reply.message.origin
+        if origin and origin.dialect == profile.dialect and isinstance(payload, dict):
+            return Converted(plain(payload), [], reply.model)
+        return _reply(reply, profile)
+    except RecursionError:
+        raise InputError("The payload is nested too deeply to convert.") from None
+
+
+def _read(payload: Any) -> Any:
+    if isinstance(payload, str | bytes):
+        try:
+            payload = loads(payload)
+        except ValueError as error:
+            if (b"data:" if isinstance(payload, bytes) else "data:") in payload:  # type: ignore[operator]
+                return payload
+            raise InputError(f"The payload is not JSON or an event stream: {error}") from None
+    if not isinstance(payload, dict | list):
+        payload = plain(payload)
+    payload = list(payload) if isinstance(payload, tuple) else payload
+    for entries in payload.values() if isinstance(payload, dict) else (payload,):
+        if isinstance(entries, list) and len(entries) > MAX_ENTRIES:
+            raise InputError(
+                f"The payload has a list of {len(entries):,} entries, and the limit is "
+                f"{MAX_ENTRIES:,}. Shorten the conversation, or offer fewer tools."
+            )
+    return payload
+
+
+def _request(
+    payload: JSON, request: Request, profile: Profile, to: str, model: str | None
+) -> Converted:
+    assert request.dialect is not None
+    notes: list[Note] = []
+    if to in DIALECTS and model is None:
+        # A dialect's name begins with its vendor's.
+        if request.dialect.split("-")[0] == to.split("-")[0] and (
+            request.model or to == request.dialect
+        ):
+            profile = profile_for(to, request.model)
+        else:
+            text = f"No model was named, so the request is fitted to {profile.model}."
+            notes.append(Note("model-chosen", "rewritten", "/model", text))
+    if request.dialect == profile.dialect:
+        fitted, body = _within_dialect(plain(payload), request, profile, notes)
+    else:
+        fitted, body = _fit(request, profile, notes)
+    if notes:
+        notes = relocated(notes, payload, request.messages, codec(request.dialect))
+    way_back = partial(_restore, fitted.plan, fitted, request.dialect)
+    return Converted(body, notes, profile.model, way_back)
+
+
+def _fit(
+    request: Request, profile: Profile, notes: list[Note], issuer: str | None = None
+) -> tuple[Fitted, JSON]:
+    # A payload does not say what its reasoning was bound to, so there is nothing to compare.
+    plan = Plan(replace(profile, prefix_bound=False), request.tools, request.output, issuer=issuer)
+    fitted = plan.fit(request)
+    notes += plan.notes + fitted.notes
+    if request.settings.max_tokens is None and (limit := fitted.request.settings.max_tokens):
+        text = f"{profile.label} needs a limit on its output, so max_tokens is {limit}."
+        notes.append(Note("max-tokens-added", "rewritten", "/settings/max_tokens", text))
+    return fitted, plain(codec(profile.dialect).encode_request(fitted.request))
+
+
+def _within_dialect(
+    payload: JSON, request: Request, profile: Profile, notes: list[Note]
+) -> tuple[Fitted, JSON]:
+    """The payload as it came, unless the target would refuse that."""
+    profile = _as_written(profile)
+    if "openapi-schema" in request.spellings:
+        profile = replace(profile, output_schema=profile.openapi_schema)
+    if request.model and vendor_of(request.model) != vendor_of(profile.model):
+        profile = replace(profile, replay_reasoning=False)
+    fitted, body = _fit(request, profile, notes)
+    needed = _needed(notes, profile) or _needed(
+        regrouped := regrouping(payload, body, codec(profile.dialect)), profile
+    )
+    if not needed:
+        notes.clear()
+        # Some endpoints take the model in the URL, and then the body must not name it.
+        named = "model" in body and ("model" in payload or not _on_cloud(payload))
+        return fitted, {**payload, "model": profile.model} if named else payload
+    if not _needed(notes, profile):
+        notes += regrouped
+    rewrites_prefix = any(n.tool or n.path.startswith(("/messages", "/contents")) for n in needed)
+    if profile.prefix_bound and rewrites_prefix:
+        kept = [note for note in notes if note.code.startswith("results-")]
+        notes.clear()
+        fitted, body = _fit(request, replace(profile, replay_reasoning=False), notes)
+        notes += [note for note in kept if note not in notes]
+    return fitted, body
+
+
+def _on_cloud(payload: JSON) -> bool:
+    return any(key.endswith("_version") for key in payload)
+
+
+def _as_written(profile: Profile) -> Profile:
+    """Within a dialect, what a payload leaves unsaid keeps the provider's meaning."""
+    return replace(profile, strict_by_default=False, fields={})
+
+
+def _needed(notes: list[Note], profile: Profile) -> list[Note]:
+    return [n for n in notes if n.code not in ADVISORY and n.code not in profile.tolerated]
+
+
+def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
+    listed = isinstance(payload, list)
+    source = source or tools_dialect(payload if listed else payload.get("tools") or [payload])
+    same = listed and source == profile.dialect
+    plan = Plan(_as_written(profile) if same else profile, read_tools(payload))
+    way_back = partial(_restore, plan, None, source or profile.dialect)
+    notes = list(plan.notes)
+    if same and all(tools_dialect([tool]) for tool in payload) and not _needed(notes, profile):
+        return Converted(payload, [], profile.model, way_back)
+    if profile.strict_spelling and any(getattr(tool, "strict", False) for tool in plan.tools):
+        text = f"Strict mode is set on the request: use the mode {profile.strict_spelling.upper()}."
+        notes.append(Note("strict-unavailable", "relaxed", "", text))
+    tools = plain(codec(profile.dialect).encode_tools(plan.tools))
+    return Converted(tools, notes, profile.model, way_back)
+
+
+def _reply(reply: Reply, profile: Profile) -> Converted:
+    notes: list[Note] = []
+    body = codec(profile.dialect).encode_reply(fit_reply(reply, profile, notes))
+    return Converted(plain(body), list(dict.fromkeys(notes)), reply.model)
+
+
+def _restore(plan: Plan, fitted: Fitted | None, source: str, body: Any) -> Converted:
+    reply = plan.restore(parse(body, plan.profile.dialect), fitted)
+    if reply.stop == "end":
+        reply = plan.with_declared_output(reply)
+    return _reply(reply, target_profile(source))

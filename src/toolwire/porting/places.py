@@ -1,0 +1,117 @@
+"""Relates a decoded request to the payload that it was read from."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+from msgspec.structs import replace
+
+from toolwire.core.json import JSON
+from toolwire.core.messages import Message
+from toolwire.core.notes import Note
+from toolwire.dialects.codec import Codec
+
+#: Where the dialects keep what a canonical path names. The first that a payload has is meant.
+_PLACES = {
+    "settings/max_tokens": "max_completion_tokens max_tokens max_output_tokens"
+    " generationConfig/maxOutputTokens",
+    "settings/temperature": "generationConfig/temperature",
+    "settings/top_p": "generationConfig/topP",
+    "settings/top_k": "generationConfig/topK",
+    "settings/seed": "generationConfig/seed",
+    "settings/presence_penalty": "generationConfig/presencePenalty",
+    "settings/frequency_penalty": "generationConfig/frequencyPenalty",
+    "settings/stop": "stop_sequences generationConfig/stopSequences",
+    "settings/effort": "reasoning_effort reasoning/effort output_config/effort thinking"
+    " generationConfig/thinkingConfig",
+    "settings/thinking_budget": "thinking/budget_tokens generationConfig/thinkingConfig",
+    "tool_choice": "tool_choice toolConfig parallel_tool_calls",
+    "output": "response_format/json_schema/schema response_format text/format/schema text/format"
+    " output_config/format/schema generationConfig/responseJsonSchema"
+    " generationConfig/responseSchema generationConfig/responseMimeType",
+    "instructions": "system instructions systemInstruction",
+}
+
+
+def relocated(
+    notes: Sequence[Note], payload: JSON, messages: Sequence[Message], reader: Codec
+) -> list[Note]:
+    """`notes`, with paths into `payload` in place of paths into the decoded request."""
+    places: list[str] | None = None
+    moved = []
+    for note in notes:
+        head, _, rest = note.path[1:].partition("/")
+        path = note.path
+        if note.tool is not None:
+            pass
+        elif head == "messages" and rest.isdigit():
+            places = places or _message_places(payload, messages, reader)
+            path = places[int(rest)]
+        elif head == "messages":
+            path = f"/{reader.MESSAGES_FIELD}"
+        elif head == "settings":
+            path = _find(payload, path[1:]) or f"/{rest}"
+        elif head in _PLACES and (found := _find(payload, head)):
+            path = f"{found}/{rest}" if rest else found
+        moved.append(note if path == note.path else replace(note, path=path))
+    return moved
+
+
+def regrouping(given: JSON, written: JSON, reader: Codec) -> list[Note]:
+    """A note if results are laid out otherwise than they came, which decoding alone hides."""
+    before, after = (_result_entries(body, reader) for body in (given, written))
+    if len(before) == len(after) and [head for head, _ in before] == [head for head, _ in after]:
+        if sum(mixed for _, mixed in before) <= sum(mixed for _, mixed in after):
+            return []
+        code, text = "results-separated", "What followed the results is now a turn of its own."
+    else:
+        code, text = "results-moved", "The results of a turn now stand together, and first."
+    return [Note(code, "rewritten", f"/{reader.MESSAGES_FIELD}", text)]
+
+
+def _entries(payload: JSON, reader: Codec) -> list[Any]:
+    entries = payload.get(reader.MESSAGES_FIELD)
+    return entries if isinstance(entries, list) else []
+
+
+def _result_entries(payload: JSON, reader: Codec) -> list[tuple[bool, bool]]:
+    """For each entry with results: whether it opens with one, and whether it holds more."""
+    found = []
+    for entry in _entries(payload, reader):
+        decoded = reader.decode_messages([entry])
+        if decoded and decoded[0].role == "tool":
+            opening = {k: v[:1] if isinstance(v, list) else v for k, v in entry.items()}
+            found.append((reader.decode_messages([opening])[0].role == "tool", len(decoded) > 1))
+    return found
+
+
+def _message_places(payload: JSON, messages: Sequence[Message], reader: Codec) -> list[str]:
+    """Decoding joins and splits entries but keeps their parts, so those are what is counted."""
+
+    def size(decoded: Sequence[Message]) -> int:
+        return sum([len(message.parts) or 1 for message in decoded])
+
+    field, entries = reader.MESSAGES_FIELD, _entries(payload, reader)
+    if not entries:
+        return [f"/{field}"] * len(messages)
+    ends = list(accumulate(size(reader.decode_messages([entry])) for entry in entries))
+    at = ends[-1] - size(messages)
+    places = []
+    for message in messages:
+        place = _find(payload, "instructions") if at < 0 else f"/{field}/{bisect_right(ends, at)}"
+        places.append(place or "")
+        at += len(message.parts) or 1
+    return places
+
+
+def _find(payload: JSON, name: str) -> str | None:
+    for place in _PLACES[name].split():
+        value: Any = payload
+        for key in place.split("/"):
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is not None:
+            return f"/{place}"
+    return None

@@ -1,0 +1,58 @@
+"""Fits a model's reply to the dialect of the client that will read it."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from toolwire.core.json import dumps
+from toolwire.core.messages import Opaque, Part, Reasoning, ToolCall
+from toolwire.core.notes import Note
+from toolwire.core.replies import Reply
+from toolwire.porting.extras import dropped_fields
+from toolwire.porting.names import CallIds, matcher
+from toolwire.porting.tools import as_object
+from toolwire.profiles.profile import Profile
+
+
+def fit_reply(reply: Reply, profile: Profile, notes: list[Note]) -> Reply:
+    """`reply` with calls that the profile's dialect can hold, and a note for what it cannot."""
+    message = reply.message
+    foreign = message.origin is not None and message.origin.dialect != profile.dialect
+    ids = CallIds(matcher(profile.id_pattern))
+    parts: list[Part] = []
+    for part in message.parts:
+        if isinstance(part, ToolCall):
+            part = _call(part, reply, profile, ids, notes)
+        if foreign and isinstance(part, Reasoning):
+            text = "Reasoning state is left out, as only its provider can read it."
+            notes.append(Note("reasoning-dropped", "dropped", "", text))
+        elif foreign and isinstance(part, Opaque):
+            text = f"Another provider's {part.data.get('type') or 'part'} is left out."
+            notes.append(Note("opaque-dropped", "dropped", "", text))
+        elif foreign:
+            notes += dropped_fields(part.extra, "")
+        parts.append(part)
+    if foreign:
+        notes += dropped_fields(message.extra, "") + dropped_fields(reply.extra, "")
+        if reply.stop in ("pause", "malformed", "other"):
+            text = f"The stop reason {reply.raw_stop!r} becomes the nearest in {profile.dialect}."
+            notes.append(Note("stop-changed", "dropped", "", text))
+    return replace(reply, message=replace(message, parts=tuple(parts)))
+
+
+def _call(
+    call: ToolCall, reply: Reply, profile: Profile, ids: CallIds, notes: list[Note]
+) -> ToolCall:
+    if (id := ids.take(call.id)) != call.id:
+        notes.append(Note("id-replaced", "rewritten", "", f"Call id {call.id!r} is now {id!r}."))
+        call = replace(call, id=id)
+    if call.namespace and not profile.namespaces:
+        text = f"The call to {call.name!r} loses its namespace {call.namespace!r}."
+        notes.append(Note("namespace-flattened", "dropped", "", text))
+        call = replace(call, namespace=None)
+    if call.free_text and not profile.free_text_tools:
+        text = f"The text for {call.name!r} travels as the argument `input`."
+        notes.append(Note("free-text-wrapped", "rewritten", "", text))
+        return replace(call, arguments=dumps({"input": call.arguments}).decode(), free_text=False)
+    # In a finished turn, wrapping would pass a broken call off as one that can be run.
+    return call if profile.text_arguments or reply.stop == "tool_calls" else as_object(call, notes)
