@@ -18,12 +18,14 @@ _PLAIN: dict[str, type] = {
     **dict.fromkeys(("minimum", "maximum"), int),
     "additionalProperties": bool,
 }
+#: Keywords in which `true` and `false` are plain flags.
+_FLAGS = ("additionalProperties", "unevaluatedProperties", "unevaluatedItems")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
 
 
 def is_ordinary(schema: JSON, rules: SchemaRules) -> bool:
     """A quick yes for the usual tool: well formed, and with nothing that `rules` could refuse."""
-    if rules.typed or rules.enforced or rules.avoided or not root_is_accepted(schema, rules):
+    if rules.typed or rules.enforced or not root_is_accepted(schema, rules):
         return False
     name_fits = re.compile(rules.property_names).fullmatch if rules.property_names else None
     return _ordinary(schema, name_fits, 0)
@@ -72,8 +74,10 @@ def node_is_accepted(node: JSON, rules: SchemaRules) -> bool:
     is_array = "type" in node and "array" in nodes.types_of(node)
     if rules.needs_items and is_array and not isinstance(node.get("items"), dict):
         return False
+    held = (child for keyword, _, child in nodes.children(node) if keyword not in _FLAGS)
     return (
-        not has_refused_siblings(node, rules)
+        (rules.boolean_schemas or not any(isinstance(child, bool) for child in held))
+        and not has_refused_siblings(node, rules)
         and all(name_is_accepted(name, rules) for name in node.get("properties", ()))
         and all(keyword_is_accepted(keyword, value, rules) for keyword, value in node.items())
     )
@@ -90,9 +94,11 @@ def name_is_accepted(name: str, rules: SchemaRules) -> bool:
 
 
 def keyword_is_accepted(keyword: str, value: Any, rules: SchemaRules) -> bool:
-    if keyword in rules.avoided or (rules.keywords is not None and keyword not in rules.keywords):
+    if rules.keywords is not None and keyword not in rules.keywords:
         return False
     match keyword:
+        case "$ref":
+            return rules.root_reference or value != "#"
         case "format":
             return rules.formats is None or value in rules.formats
         case "pattern":

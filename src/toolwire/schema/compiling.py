@@ -212,8 +212,7 @@ class Compiler(Writer):
             else:
                 shape.wire["enum"] = values
             if single and "enum" in shape.wire:
-                code = "const-as-enum" if "const" in rules.avoided else "enum-typed"
-                self.note(code, "rewritten", path, "const is sent as an enum of one value.")
+                self.note("enum-typed", "rewritten", path, "const is sent as an enum of one value.")
             elif rules.typed and not merging.has(parts, "type"):
                 self.note("enum-typed", "rewritten", path, "The values are sent as a typed enum.")
         elif rules.typed:
@@ -221,7 +220,7 @@ class Compiler(Writer):
             if len(labels) < len(values):
                 labels = {dumps(value).decode(): value for value in values}
             shape = Labels({"type": "string", "enum": list(labels)}, labels)
-            message = "These values are not accepted in an enum, so they are sent as strings."
+            message = "An enum cannot hold these values, so they are sent as strings."
             self.note("enum-as-strings", "rewritten", path, message)
         else:
             say(shape.wire, f"({self.statement(path, 'enum', values)})")
@@ -262,7 +261,7 @@ class Compiler(Writer):
         if target in self._refused or found is False:
             return None
         plain = self.root.get("type") == "object" and nodes.IN_PLACE.isdisjoint(self.root)
-        if not target and plain and self.root.get("properties"):
+        if not target and plain and self.rules.root_reference and self.root.get("properties"):
             self._refs[target] = "#"
         link = self._link(target, [(target, found)], target)
         if link.wire["$ref"] != node["$ref"]:

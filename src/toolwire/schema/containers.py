@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from toolwire.core.json import JSON
+from toolwire.core.notes import Level
 from toolwire.schema import merging, nodes
 from toolwire.schema.merging import Members, Parts, Sources
 from toolwire.schema.shapes import Boxed, Entries, Field, Items, Record, Shape
@@ -103,7 +104,7 @@ def _entries(compiler: Compiler, keys: Members, depth: int) -> Entries:
     entry = _closed(compiler, {"key": {"type": "string"}, "value": values.wire})
     for [(path, _)] in keys.unlisted:
         message = "A map cannot be declared here, so it is sent as a list of keys and values."
-        level = "rewritten" if len(keys.unlisted) == 1 else "relaxed"
+        level: Level = "rewritten" if len(keys.unlisted) == 1 else "relaxed"
         compiler.note("map-as-entries", level, path, message)
     what = "Any properties besides the listed ones" if keys.listed else "A map"
     description = f"{what}, as a list of entries with distinct keys."
@@ -142,7 +143,7 @@ def _offer_null(compiler: Compiler, field: Field, path: str, null_will_do: bool)
     field.null_is_absent = True
     if takes_null or "type" not in wire or "const" in wire:
         # The parent holds `wire` itself, so its content moves to a new object.
-        outer = {key: wire.pop(key) for key in ("title", "description") if key in wire}
+        outer: JSON = {key: wire.pop(key) for key in ("title", "description") if key in wire}
         field.shape.wire = dict(wire)
         if takes_null:
             field.shape = box(compiler, "value", field.shape)

@@ -92,14 +92,17 @@ def _lower(text: bytes, rules: SchemaRules) -> Lowered:
         return Lowered(declared)
     normal = read(declared)
     lowered = Lowered(normal.schema) if _is_accepted(normal, rules) else _compile(normal, rules)
-    if lowered.identity and lowered.schema == declared:
-        lowered = Lowered(declared)
     notes = list(lowered.notes)
-    if lowered.schema is not declared:
-        notes = _respellings(normal, rules) + notes
-        if not notes:
+    if lowered.identity and lowered.schema == declared:
+        lowered, notes = Lowered(declared), []
+    else:
+        respelt = _respellings(normal, rules)
+        notes = respelt + notes
+        if not respelt and all(note.code in ADVISORY for note in notes):
             message = "The schema is restated in the form that the provider accepts."
             notes.append(Note("restated", "rewritten", "", message))
+    if rules.const_as_enum and b'"const"' in text:
+        notes += _consts_as_enums(lowered, normal)
     if rules.enforced and not rules.typed:
         noted = {note.path for note in notes if note.level == "relaxed"}
         for (path, keyword), enforced in coverage(normal, rules, notes).items():
@@ -155,6 +158,19 @@ def _compile(normal: Normal, rules: SchemaRules) -> Lowered:
     )
 
 
+def _consts_as_enums(lowered: Lowered, normal: Normal) -> list[Note]:
+    lowered.schema = parse(dumps(lowered.schema))
+    for _, node in nodes.walk(lowered.schema):
+        if "const" in node and "enum" not in node:
+            node["enum"] = [node.pop("const")]
+    message = "const is sent as an enum of one value, which the provider enforces."
+    return [
+        Note("const-as-enum", "rewritten", f"{normal.origins.get(path, path)}/const", message)
+        for path, node in nodes.walk(normal.schema)
+        if "const" in node and "enum" not in node
+    ]
+
+
 def _respellings(normal: Normal, rules: SchemaRules) -> list[Note]:
     """One note for each keyword that was read as 2020-12, at the first place where it stands."""
     places: dict[str, list[str]] = {}
@@ -162,7 +178,7 @@ def _respellings(normal: Normal, rules: SchemaRules) -> list[Note]:
         places.setdefault(keyword, []).append(path)
     notes = []
     for keyword, paths in places.items():
-        own_form = not rules.type_lists and keyword in ("nullable", "type")
+        own_form = not rules.type_lists and (keyword in ("nullable", "type") or "_" in keyword)
         code = (
             "modernised" if own_form or (keyword in _TOLERATED and not rules.typed) else "respelt"
         )

@@ -9,16 +9,18 @@ from toolwire.schema.rules import Limits
 
 
 def optional_count(wire: JSON) -> int:
-    """How many properties are not required."""
-    return sum(
-        len(node.get("properties", {}).keys() - node.get("required", ()))
-        for _, node in nodes.walk(wire)
-    )
+    """How many properties are not required. Those behind a reference do not count."""
+    inline = nodes.walk(wire, through=nodes.NESTING)
+    return sum(len(n.get("properties", {}).keys() - n.get("required", ())) for _, n in inline)
 
 
 def union_count(wire: JSON) -> int:
-    """How many values have `anyOf` or a list of types."""
-    return sum("anyOf" in n or isinstance(n.get("type"), list) for _, n in nodes.walk(wire))
+    """How many properties have `anyOf` or a list of types, those behind a reference aside."""
+    return sum(
+        isinstance(held, dict) and ("anyOf" in held or isinstance(held.get("type"), list))
+        for _, node in nodes.walk(wire, through=nodes.NESTING)
+        for held in node.get("properties", {}).values()
+    )
 
 
 def excess(wire: JSON, limits: Limits) -> str | None:

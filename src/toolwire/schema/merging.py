@@ -124,11 +124,12 @@ def members(root: JSON, parts: Parts) -> Members:
     listed: dict[str, list[Sources]] = {}
     for name in dict.fromkeys(names + [name for _, part in every for name in mentioned(part)]):
         always = [found for path, part in parts for found in property_schemas(part, name, path)]
-        listed[name] = [always]
-        if not any(name in part.get("properties", ()) for _, part in parts):
-            maybe = [
-                found for path, part in possible for found in property_schemas(part, name, path)
-            ]
+        maybe = [found for path, part in possible for found in property_schemas(part, name, path)]
+        if any(name in part.get("properties", ()) for _, part in parts):
+            # Other refinements only narrow the value, but these may add keys to it.
+            maybe = [found for found in maybe if implied_types(expand(root, [found]) or [])]
+            listed[name] = [always, *([*always, found] for found in maybe)]
+        else:
             listed[name] = [[*always, found] for found in maybe if found[1] is not False] or [
                 always
             ]

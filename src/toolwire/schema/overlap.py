@@ -13,6 +13,7 @@ from toolwire.schema import nodes
 from toolwire.schema.nodes import Node
 
 _DEPTH = 4
+_ANYTHING: JSON = {}
 _OPENING = nodes.IN_PLACE | {"patternProperties", "unevaluatedProperties"}
 
 
@@ -32,14 +33,20 @@ class Overlap:
 
     def forms(self, wire: Node) -> list[JSON]:
         """The alternatives in `wire`, with references followed and unions opened."""
-        found: dict[int, JSON] = {}
+        found: list[JSON] = []
+        seen: set[str] = set()
         waiting = [wire]
-        while waiting:
-            node = waiting.pop()
-            if node is not False and id(node) not in found:
-                found[id(node)] = node = {} if node is True else node
-                waiting += [self.targets[node["$ref"]]] if "$ref" in node else node.get("anyOf", [])
-        return [node for node in found.values() if "$ref" not in node and "anyOf" not in node]
+        for node in waiting:
+            if isinstance(node, bool):
+                found += [_ANYTHING] if node else []
+            elif "$ref" in node:
+                waiting += [] if node["$ref"] in seen else [self.targets[node["$ref"]]]
+                seen.add(node["$ref"])
+            elif "type" not in node and (branches := node.get("anyOf", node.get("oneOf"))):
+                waiting += branches
+            else:
+                found.append(node)
+        return found
 
     def _between(self, first: Node, second: Node, depth: int, known: dict[Any, bool]) -> bool:
         key = (id(first), id(second), depth)

@@ -13,8 +13,14 @@ from toolwire.schema.wording import brief
 
 _TYPE_NAMES = {
     **{name: name for name in nodes.BY_TYPE},
-    **{"dict": "object", "list": "array", "tuple": "array", "float": "number", "double": "number"},
-    **{"str": "string", "int": "integer", "bool": "boolean"},
+    "dict": "object",
+    "list": "array",
+    "tuple": "array",
+    "float": "number",
+    "double": "number",
+    "str": "string",
+    "int": "integer",
+    "bool": "boolean",
 }
 _ANY_TYPE = ("any", "type_unspecified")
 _COUNTS = {
@@ -24,9 +30,13 @@ _COUNTS = {
 }
 _RENAMED = {
     **{f"{count[:3]}_{count[3:].lower()}": count for count in _COUNTS},
-    **{"any_of": "anyOf", "additional_properties": "additionalProperties"},
-    **{"property_ordering": "propertyOrdering", "ref": "$ref", "defs": "$defs"},
-    **{"$dynamicRef": "$ref", "$recursiveRef": "$ref"},
+    "any_of": "anyOf",
+    "additional_properties": "additionalProperties",
+    "property_ordering": "propertyOrdering",
+    "ref": "$ref",
+    "defs": "$defs",
+    "$dynamicRef": "$ref",
+    "$recursiveRef": "$ref",
 }
 
 

@@ -35,8 +35,6 @@ class SchemaRules(Struct, frozen=True, cache_hash=True, forbid_unknown_fields=Tr
     #: The only keywords accepted. With such a list, every value also needs a type and every
     #: object its listed properties, so maps and untyped values are re-encoded.
     keywords: frozenset[str] | None = None
-    #: Keywords to avoid everywhere, and at the root.
-    avoided: frozenset[str] = frozenset()
     refused_at_root: frozenset[str] = frozenset()
     #: The only values of `format` accepted.
     formats: frozenset[str] | None = None
@@ -50,6 +48,11 @@ class SchemaRules(Struct, frozen=True, cache_hash=True, forbid_unknown_fields=Tr
     references: Literal["any", "breakable", "acyclic", "none"] = "any"
     #: The only keywords accepted beside `$ref`.
     reference_siblings: frozenset[str] | None = None
+    #: Whether `"$ref": "#"` is accepted, and whether `true` or `false` may stand for a schema.
+    root_reference: bool = True
+    boolean_schemas: bool = True
+    #: `const` is accepted and ignored, while an enum of one value is enforced.
+    const_as_enum: bool = False
     largest_min_items: int | None = None
     needs_items: bool = False
     needs_root_properties: bool = False

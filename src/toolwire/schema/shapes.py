@@ -90,9 +90,11 @@ class Boxed(Shape):
     def inner(self) -> Iterable[Shape]:
         return (self.content,)
 
+    def holds(self, value: Any) -> bool:
+        return isinstance(value, dict) and value.keys() == {self.key}
+
     def lift(self, value: Any) -> Any:
-        boxed = isinstance(value, dict) and value.keys() == {self.key}
-        return self.content.lift(value[self.key] if boxed else value)
+        return self.content.lift(value[self.key] if self.holds(value) else value)
 
     def encode(self, value: Any) -> Any:
         return {self.key: self.content.encode(value)}
@@ -204,12 +206,11 @@ class Record(Shape):
             elif item is not None or not known.null_is_absent:
                 lifted[known.name] = known.shape.lift(item)
         if self.others and self.others.key in lifted:
-            entries = lifted.pop(self.others.key)
+            entries = lifted[self.others.key]
             others = {} if entries is None else self.others.shape.lift(entries)
-            if not isinstance(others, dict) or not lifted.keys().isdisjoint(others):
-                # Extra keys are allowed here, so only a value that is no object is sure to fail.
-                return [value]
-            lifted |= others
+            if isinstance(others, dict) and (lifted.keys() - {self.others.key}).isdisjoint(others):
+                del lifted[self.others.key]
+                lifted |= others
         return lifted
 
     def encode(self, value: Any) -> Any:
@@ -248,6 +249,10 @@ class Either(Shape):
     def lift(self, value: Any) -> Any:
         if not self.chooses:
             return value
+        # A box comes first, since a branch that takes anything would take it too.
+        for branch in self.branches:
+            if isinstance(branch, Boxed) and branch.holds(value):
+                return branch.lift(value)
         for branch in self.branches:
             if self.overlap.admits(branch.wire, value):
                 return branch.lift(value)

@@ -148,6 +148,9 @@ def spell_out(wire: JSON, rules: SchemaRules, *, upper_case: bool) -> None:
     for _, node in reversed(list(nodes.walk(wire))):
         if acceptance.has_refused_siblings(node, rules):
             node["anyOf"] = [{"$ref": node.pop("$ref")}]
+        elif "anyOf" in node and rules.typed:
+            nested = (b["anyOf"] if b.keys() == {"anyOf"} else [b] for b in node["anyOf"])
+            node["anyOf"] = [branch for branches in nested for branch in branches]
         if not rules.type_lists:
             _as_openapi(node)
     for _, node in nodes.walk(wire) if upper_case else ():
