@@ -15,7 +15,7 @@ from toolwire.core.messages import Message
 from toolwire.core.outcomes import failure
 from toolwire.core.replies import Usage
 from toolwire.core.requests import Request, Settings
-from toolwire.core.tools import DIALECTS, Declaration, ToolChoice
+from toolwire.core.tools import DIALECTS, Builtin, Declaration, ToolChoice
 from toolwire.state.stores import open_store
 from toolwire.testing import Cut, Drop, Fail, Say
 
@@ -241,6 +241,14 @@ def test_an_ignored_choice_is_asked_for_again(mock, dialect, miss):
     assert [call.name for call in reply.calls] == ["look"]
     assert "calling the tool `look`" in str(mock.requests[1].body)
     assert exchange.messages[-1] == reply.message
+
+
+def test_a_forced_builtin_is_left_to_the_provider(mock):
+    mock.script("It rains.")
+    tools, choice = [*TOOLS, Builtin("web_search")], ToolChoice("force", "web_search")
+    assert (
+        drive(ask(mock.model("openai-responses"), tools=tools, choice=choice)).text == "It rains."
+    )
 
 
 def test_a_call_forced_through_the_output_format_is_not_streamed_as_text(mock, face):

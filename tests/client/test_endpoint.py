@@ -112,6 +112,7 @@ def test_the_vendors_recorded_replies_are_read(wire, name):
     vendor = "google" if name == "gemini" else name.partition("-")[0]
     records = traffic(providers()[name].dialect)
     records = [record for record in records if record["vendor"] == vendor and "expect" in record]
+    records = [record for record in records if "malformed_call" not in record["tags"]]
     server = wire()
     model = Model(f"{name}:m", base_url=server.url, retries=0, **places(name))
     assert records

@@ -78,6 +78,8 @@ class Chain:
         if not self.models:
             raise InputError("A chain needs at least one model.")
         self._tools, self._output, self._auto_cache = tuple(tools), output, auto_cache
+        self._names = [tool.name for tool in self._tools if isinstance(tool, Declaration)]
+        self._builtins = len(self._names) < len(self._tools)
         self._hooks, self._store = tuple(hooks), store
         self._links: dict[Model, Link] = {}
         self._breakers: dict[tuple[str, str], Breaker] = {}
@@ -98,14 +100,16 @@ class Chain:
         Yields `Retrying`, and deltas if the request streams. `check` returns an objection to ask
         again with, up to `tries` turns in all. `deadline` is a `time.monotonic()` value.
         """
-        known, asked = len(exchange.messages), request
+        known, asked, choice = len(exchange.messages), request, request.choice
+        if choice and not any(map(choice.permits, self._names)):
+            choice = None  # It can only mean a built-in, whose use a reply need not show.
         while True:
             if len(self.models) == 1:
                 turn = self._turn(self.models[0], asked, exchange, deadline, fallback=False)
             else:
                 turn = self._fail_over(asked, exchange, deadline)
             reply = yield from turn
-            objection = missed_choice(reply, request.choice, self._tools)
+            objection = missed_choice(reply, choice, builtins=self._builtins)
             if objection is None and not (check and (objection := check(reply))):
                 return reply
             exchange.messages.append(objection)

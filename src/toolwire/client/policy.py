@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from time import monotonic
 
 from toolwire.core.errors import ProviderError
 from toolwire.core.messages import Message, Opaque, Text
 from toolwire.core.outcomes import failure
 from toolwire.core.replies import Reply
-from toolwire.core.tools import Builtin, Declaration, ToolChoice
+from toolwire.core.tools import ToolChoice
 from toolwire.porting.choice import demand
 
 #: The longest delay worth sitting out, in seconds, with and without another model to ask.
@@ -33,20 +32,15 @@ def retry_delay(
     return delay if deadline is None or monotonic() + delay < deadline else None
 
 
-def missed_choice(
-    reply: Reply, choice: ToolChoice | None, tools: Sequence[Declaration | Builtin]
-) -> Message | None:
+def missed_choice(reply: Reply, choice: ToolChoice | None, *, builtins: bool) -> Message | None:
     """The objection to a finished turn that lacks the call which `choice` demands."""
     if not choice or choice.mode not in ("any", "force") or reply.stop not in ("end", "tool_calls"):
         return None
     if any(choice.permits(call.name) for call in reply.calls):
         return None
-    names = [it.name for it in tools if isinstance(it, Declaration) and choice.permits(it.name)]
-    if not names:
-        return None  # It demands a built-in, whose use a reply need not show.
-    ran_there = any(isinstance(part, Opaque) for part in reply.message.parts)
-    if ran_there and choice.mode == "any" and any(isinstance(it, Builtin) for it in tools):
-        return None
+    if builtins and any(isinstance(part, Opaque) for part in reply.message.parts):
+        return None  # The provider ran a tool of its own.
+    names = [choice.tool_name] if choice.tool_name else list(choice.allowed or ())
     words = demand(choice)
     if not reply.calls:
         return Message("user", (Text(words),))
