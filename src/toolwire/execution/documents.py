@@ -28,6 +28,8 @@ def read_document(path: str | os.PathLike[str]) -> Any:
         raise InputError(f"{name}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
     if not text or text.isspace():
         raise InputError(f"{name} is empty.")
+    if text.startswith("```"):
+        raise InputError(f"{name}, line 1: this is a Markdown fence. Remove the lines with ```.")
     suffix = Path(name).suffix.lower()
     if suffix in (".jsonl", ".ndjson"):
         return _json(text, name, lines=True)
@@ -77,14 +79,21 @@ def _json(text: str, name: str, *, lines: bool) -> Any:
 def _bad_json(text: str, name: str, error: ValueError, line: int | None) -> InputError:
     cause, column = str(error), None
     try:
-        json.loads(text)  # Slower than our parser, but it knows the line and the column.
+        # Slower than our parser, but it knows the line and the column.
+        json.loads(text, parse_constant=_not_a_number)
     except json.JSONDecodeError as located:
         cause, line, column = located.msg.removesuffix(" at"), line or located.lineno, located.colno
         if text.startswith(("//", "/*", "#"), located.pos):
             cause = "JSON has no comments"
         elif text[: located.pos + 1].rstrip("]}").rstrip().endswith(","):
             cause = "a comma with nothing after it"
+    except InputError as constant:
+        cause = str(constant)
     except (ValueError, RecursionError):
         pass
     place = name + (f", line {line}" if line else "") + (f", column {column}" if column else "")
     return InputError(f"{place}: this is not valid JSON ({cause}).")
+
+
+def _not_a_number(constant: str) -> None:
+    raise InputError(f"JSON has no {constant}")

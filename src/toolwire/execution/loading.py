@@ -9,7 +9,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from operator import attrgetter
@@ -19,8 +19,10 @@ from typing import Any
 
 from toolwire.client.prompts import as_tool
 from toolwire.core.errors import InputError, ToolwireError
+from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Tool, ToolSource
 from toolwire.execution.documents import read_document, read_file
+from toolwire.schema.nodes import walk
 
 _OWN_FOLDER = Path(__file__).parent.parent
 _WITH_ATTRIBUTE = re.compile(r"(?i)(.+\.py|\w[\w.]*):([^\W\d][\w.]*)")
@@ -88,7 +90,21 @@ def _declared(path: str) -> list[Tool | Builtin | ToolSource]:
         raise InputError(f"{path}: {error}") from None
     if not tools:
         raise InputError(f"{path} declares no tools. Give a list of them, or a request with tools.")
+    if path.lower().endswith((".yaml", ".yml")):
+        for tool in tools:
+            if isinstance(tool, Tool):
+                _name_null_types(tool.input_schema)
     return tools
+
+
+def _name_null_types(schema: JSON) -> None:
+    """In YAML, the null of `type: [string, null]` is a value where its author meant a name."""
+    with suppress(AttributeError, TypeError):  # A misshapen schema is reported where it is used.
+        for _, node in walk(schema):
+            if isinstance(kinds := node.get("type", ""), list):
+                node["type"] = ["null" if kind is None else kind for kind in kinds]
+            elif kinds is None:
+                node["type"] = "null"
 
 
 def _defined_in(module: ModuleType, place: str) -> Any:

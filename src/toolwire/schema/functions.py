@@ -157,8 +157,6 @@ def binding(tool: Tool) -> Binding:
                 "Pass `instance.method`, not `Class.method`."
             )
         return Binding(tool._arguments.bind, tool._arguments.context_parameter, is_async(handler))
-    if isinstance(handler, FunctionTool):
-        handler = handler.handler
     try:
         signature = Signature(handler)
     except InputError:  # Some built-ins, such as `dict`, have none.

@@ -72,8 +72,14 @@ class _LeanSchema(GenerateJsonSchema):
     def typed_dict_schema(self, schema: Any) -> JSON:
         return _tidy(super().typed_dict_schema(schema), schema)
 
-    def enum_schema(self, schema: Any) -> JSON:
-        return _tidy(super().enum_schema(schema), schema)
+    def generate_inner(self, schema: Any) -> JSON:
+        generated = super().generate_inner(schema)
+        if schema.get("type") == "enum":  # An enum gets its title after `enum_schema`.
+            _tidy(self.resolve_ref_schema(generated), schema)
+        return generated
+
+    def is_subclass_schema(self, schema: Any) -> JSON:
+        return self.handle_invalid_for_json_schema(schema, "a class")
 
     def datetime_schema(self, schema: Any) -> JSON:
         # The format `date-time` demands the very offset that a naive datetime refuses.

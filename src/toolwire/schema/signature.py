@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import inspect
 import re
 import sys
@@ -11,7 +12,7 @@ from types import FrameType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from toolwire.core.errors import InputError
-from toolwire.core.tools import Context
+from toolwire.core.tools import Context, Tool
 
 _HEADINGS = (
     "(?:Keyword |Other )?(?:Args|Arguments|Parameters|Params)|Returns|Yields|Raises|Exceptions"
@@ -21,7 +22,7 @@ _INDENTED = r"(?:\n+[ \t]+.*)"
 _SECTION = (
     rf"(?m)^(?:{_HEADINGS}):[ \t]*{_INDENTED}+"
     rf"|^(?:{_HEADINGS})[ \t]*\n-{{3,}}(?:\n(?!.+\n-{{3,}}).*)*"
-    rf"|^:(?:param|arg|key|type|return|rtype|yield|raise)\w*(?: [^:\n]*)?:.*{_INDENTED}*"
+    rf"|(?:^:(?:param|arg|key|type|return|rtype|yield|raise)\w*(?: [^:\n]*)?:.*{_INDENTED}*\n*)+"
 )
 
 
@@ -53,16 +54,20 @@ class Signature:
         names: dict[str, Any] = {}
         if not inspect.isfunction(self.origin):
             return names
+        owner = self.origin.__globals__.get(self.origin.__qualname__.split(".")[0])
+        if isinstance(owner, type):
+            names.update(vars(owner))
         frame: FrameType | None = inspect.currentframe()
         while frame := frame and frame.f_back:
             encloses = self.origin.__qualname__.startswith(f"{frame.f_code.co_qualname}.")
             if encloses and frame.f_globals is self.origin.__globals__:
                 names = {**frame.f_locals, **names}
-        # A variable that shares a type's name, such as `date`, is not what an annotation means.
+        # A variable or method named `date` or `list` is not what an annotation means by that.
+        outer = self.origin.__globals__, vars(builtins)
         return {
             name: value
             for name, value in names.items()
-            if name not in self.origin.__globals__ or isinstance(value, type) or get_origin(value)
+            if isinstance(value, type) or get_origin(value) or all(name not in one for one in outer)
         }
 
     def annotation(self, parameter: inspect.Parameter) -> Any:
@@ -101,8 +106,10 @@ class Signature:
 
 def is_async(function: Callable[..., Any]) -> bool:
     """Whether calling `function` starts a coroutine, as far as can be told without calling it."""
-    while isinstance(function, partial):
-        function = function.func
+    if isinstance(function, partial):
+        return is_async(function.func)
+    if isinstance(function, Tool) and function.handler:
+        return is_async(function.handler)
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
@@ -112,6 +119,7 @@ def read_docstring(doc: str) -> tuple[str, dict[str, str]]:
     >>> read_docstring("Add.\n\nArgs:\n    a: The first.\n\nNever overflows.")
     ('Add.\n\nNever overflows.', {'a': 'The first.'})
     """
+    doc = "\n".join(line.rstrip() for line in doc.splitlines())
     if ":\n" not in doc and "\n:" not in f"\n{doc}" and "---" not in doc:
         return doc, {}
     sections = re.findall(_SECTION, doc)
@@ -124,7 +132,7 @@ def read_docstring(doc: str) -> tuple[str, dict[str, str]]:
         # The parser knows no "Keyword Args", and takes a first line for a summary.
         parsed = docstring_parser.parse(f"_\n\n{section.removeprefix('Keyword ')}")
         if parsed.meta:  # A section that cannot be read stays in the description.
-            description = description.replace(section, "", 1)
+            description = description.replace(section.rstrip(), "", 1)
         for entry in parsed.params:
             for name in entry.arg_name.split(","):
                 notes[name.strip(" *\\")] = " ".join((entry.description or "").split())

@@ -56,7 +56,8 @@ def _start(name: str) -> tuple[str, str]:
             start_new_session=True,  # Ctrl-C stops a request, not the server.
         )
         atexit.register(_stop, worker, os.getpid())
-        assert worker.stdin and worker.stdout  # noqa: PT018
+        assert worker.stdin is not None
+        assert worker.stdout is not None
         settings = {"path": str(path), "alias": alias, "key": key, "threads": threads}
         worker.stdin.write(dumps(settings) + b"\n")
         for line in worker.stdout:
