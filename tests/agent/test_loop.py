@@ -77,7 +77,7 @@ def test_leaving_a_stream_stops_the_run_and_it_can_be_resumed(mock_provider):
     assert codes(agent.resume(events.run)) == [None]
 
 
-@pytest.mark.parametrize(("source", "target"), itertools.permutations(DIALECTS, 2))
+@pytest.mark.parametrize(("source", "target"), list(itertools.permutations(DIALECTS, 2)))
 @pytest.mark.parametrize("face", ["run", "astream"])
 def test_p41_failover_keeps_the_results_and_repeats_no_tool(mock_provider, source, target, face):
     effects = []
@@ -208,6 +208,7 @@ def test_p42_cancelling_leaves_a_result_for_every_call(mock_provider):
 @pytest.mark.parametrize("inline", [False, True])
 def test_ctrl_c_carries_the_run(mock_provider, inline):
     def interrupted():
+        time.sleep(0.3)  # Until the caller is waiting.
         os.kill(os.getpid(), 2)
         time.sleep(5)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, Generic, TypedDict, Unpack
 
 from typing_extensions import TypeVar
@@ -13,6 +14,7 @@ from toolwire.agent.budgets import Budgets
 from toolwire.agent.entries import VERSION, Started
 from toolwire.agent.loop import Loop, Setup, system_message
 from toolwire.agent.output import Output
+from toolwire.agent.router import Rank, Router, tool_limit
 from toolwire.agent.run import Run
 from toolwire.agent.streams import AsyncStream, Stream
 from toolwire.agent.transcript import Transcript
@@ -54,6 +56,7 @@ class Agent(Generic[ContextT, OutputT]):
     Building it checks that `model` and every `fallback` can take the tools. With `output`, the
     answer is an instance of that type. With `store`, runs outlast the process. A run that reaches
     a `max_` budget raises `RunError`; past `max_context_tokens`, old exchanges are left out.
+    Past `max_tools` or a provider's limit, a request holds only the tools that fit the prompt best.
     """
 
     def __init__(
@@ -70,6 +73,8 @@ class Agent(Generic[ContextT, OutputT]):
         max_cost: float | None = None,
         max_seconds: float | None = None,
         max_context_tokens: int | None = None,
+        max_tools: int | None = None,
+        rank_tools: Rank | None = None,
         prompt_cache: bool = True,
         store: StoreSpec = None,
         hooks: Sequence[Hooks] = (),
@@ -80,22 +85,24 @@ class Agent(Generic[ContextT, OutputT]):
             max_cost=max_cost,
             max_seconds=max_seconds,
             max_context_tokens=max_context_tokens,
+            max_tools=max_tools,
         )
         fallbacks = [fallback] if isinstance(fallback, str | Model) else fallback
         self._models = [as_model(item) for item in (model, *fallbacks)]
-        self._prompt_cache = prompt_cache
+        self._tool_choice, self._prompt_cache = tool_choice, prompt_cache
+        self._max_tools, self._rank_tools = max_tools, rank_tools
         # Without a store of the user's, memory holds the breakers and nothing else.
         self._state = open_store(store)
         budgets = Budgets(max_steps, max_total_tokens, max_cost, max_seconds)
         budgets.check_prices([item.spec for item in self._models])
-        contract = None if output is None else Output(output)
-        box, chain = self._compile(tools, contract)
+        self._output = None if output is None else Output(output)
+        box, offer, choice = self._compile(tools)
         self._setup = Setup(
             box,
-            chain,
+            offer,
             system_message(instructions),
-            box.checked_choice(tool_choice),
-            contract,
+            choice,
+            self._output,
             budgets,
             max_context_tokens,
             None if store is None else self._state,
@@ -160,20 +167,22 @@ class Agent(Generic[ContextT, OutputT]):
         """Delete a stored run. Its id then starts a new run, side effects and all."""
         Journal(self._state, run_id).delete()
 
-    def _compile(self, tools: Tools, output: Output | None) -> tuple[Toolbox, Chain]:
-        if isinstance(tools, Toolbox):
-            box = tools.sharing(self._state)
-        else:
-            box = Toolbox(tools, store=self._state)
-        chain = Chain(
+    def _compile(self, tools: Tools) -> tuple[Toolbox, Chain | Router, ToolChoice | None]:
+        state = self._state
+        box = tools.sharing(state) if isinstance(tools, Toolbox) else Toolbox(tools, store=state)
+        choice = box.checked_choice(self._tool_choice)
+        build_chain = partial(
+            Chain,
             self._models,
-            box.declarations,
-            output.format if output else None,
-            store=self._state,
+            output=self._output.format if self._output else None,
+            store=state,
             # Writing to a cache costs extra, which only a second step earns back.
             auto_cache=self._prompt_cache and bool(box.tools),
         )
-        return box, chain
+        if (limit := tool_limit(box, self._models, self._max_tools)) is None:
+            return box, build_chain(box.declarations), choice
+        router = Router(box, self._models, limit, choice, self._rank_tools, build_chain)
+        return router.box, router, router.choice
 
     def _start(
         self, prompt: Prompt, options: RunOptions[ContextT], *, stream: bool
@@ -206,10 +215,10 @@ class Agent(Generic[ContextT, OutputT]):
     def _loop(self, run: Run[OutputT], options: _Overrides[ContextT], stream: bool) -> Loop:
         setup = self._setup
         run._context = options.get("context", run._context)
-        if (tools := options.get("tools", run._tools)) is not None:
-            run._tools, chain = self._compile(tools, setup.output)
-            run._tools.checked_choice(setup.choice)
-            setup = dataclasses.replace(setup, box=run._tools, chain=chain)
+        run._tools = options.get("tools", run._tools)
+        if run._tools is not None:
+            box, offer, choice = self._compile(run._tools)
+            setup = dataclasses.replace(setup, box=box, offer=offer, choice=choice)
         return Loop(setup, run, run._context, stream=stream)
 
 

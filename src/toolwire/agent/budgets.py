@@ -39,8 +39,12 @@ class Budgets:
             used = sum(a.usage.input_tokens + a.usage.output_tokens for a in transcript.attempts)
             if used >= self.tokens:
                 raise _spent("max_total_tokens", f"{used:,} tokens")
-        if self.cost is not None and (paid := _cost(transcript.attempts) or 0) >= self.cost:
-            raise _spent("max_cost", f"${paid:.4f}")
+        if self.cost is not None and transcript.steps:
+            if (paid := _cost(transcript.attempts)) is None:
+                message = "A reply came without its usage, so max_cost cannot be kept. Remove it."
+                raise RunError(message, reason="max_cost")
+            if paid >= self.cost:
+                raise _spent("max_cost", f"${paid:.4f}")
         if repeats >= _MOST_REPEATS:
             raise RunError(
                 f"The model made the same failing calls {repeats} times in a row. "

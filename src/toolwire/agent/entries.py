@@ -39,6 +39,12 @@ class Asked(Entry, frozen=True):
     stop: Stop | None = None
 
 
+class Offered(Entry, frozen=True):
+    """The tools that the router chose, which must stay the same for the whole run."""
+
+    names: list[str]
+
+
 class Remarked(Entry, frozen=True):
     notes: list[Note]
 
@@ -48,7 +54,7 @@ class Finished(Entry, frozen=True):
     output: Any = None
 
 
-_LaterEntry = Asked | Remarked | Finished | Intended | Settled | Held | Decided
+_LaterEntry = Asked | Offered | Remarked | Finished | Intended | Settled | Held | Decided
 
 
 def encode_entry(entry: Entry) -> bytes:

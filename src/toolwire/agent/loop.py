@@ -10,10 +10,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from toolwire.agent.budgets import Budgets
 from toolwire.agent.durability import take_over
-from toolwire.agent.entries import Asked, Finished
+from toolwire.agent.entries import Asked, Finished, Offered
 from toolwire.agent.output import Output
+from toolwire.agent.router import Router
 from toolwire.agent.run import Run
 from toolwire.agent.transcript import Transcript
 from toolwire.agent.trimming import trim
@@ -39,7 +42,8 @@ class Setup:
     """All that an agent brings to a run."""
 
     box: Toolbox
-    chain: Chain
+    #: The tools compiled for the models, or else what chooses some for each run.
+    offer: Chain | Router
     instructions: Message | None
     choice: ToolChoice | None
     output: Output | None
@@ -55,6 +59,7 @@ class Loop:
     def __init__(self, setup: Setup, run: Run[Any], context: Any, *, stream: bool) -> None:
         self._setup, self._run, self._context, self._stream = setup, run, context, stream
         self._hooks = [hook.for_run() for hook in (*setup.hooks, *setup.box.hooks)]
+        self._chain: Chain | None = None
         self._deadline = time.monotonic() + (setup.budgets.seconds or math.inf)
 
     def advance(self, approve: Iterable[str] = (), deny: Iterable[str] = ()) -> Flow[None]:
@@ -133,14 +138,16 @@ class Loop:
         yield from transcript.remark(notes)
 
     def _ask(self, transcript: Transcript) -> Flow[None]:
-        output, exchange = self._setup.output, Exchange(hooks=self._hooks)
+        output, offer = self._setup.output, self._setup.offer
+        chain = offer if isinstance(offer, Chain) else (yield from self._route(offer, transcript))
+        exchange = Exchange(hooks=self._hooks)
         request = Request(
             messages=self._outgoing(transcript, exchange.notes),
             choice=self._choice(transcript.steps),
             stream=self._stream,
         )
         try:
-            reply = yield from self._setup.chain.ask(
+            reply = yield from chain.ask(
                 request,
                 exchange,
                 check=partial(output.objection, exchange) if output else None,
@@ -152,12 +159,22 @@ class Loop:
             yield from transcript.record(Asked(exchange.messages, exchange.attempts))
             yield from transcript.remark(exchange.notes)
             raise
+        if not isinstance(offer, Chain):
+            reply = replace(reply, message=offer.unwrap(reply.message))
+            exchange.messages[-1] = reply.message
         entries: list[Entry] = [Asked(exchange.messages, exchange.attempts, reply.stop)]
         if reply.stop == "end":
             entries.append(Finished(output.read(reply, exchange) if output else None))
         yield from transcript.record(*entries)
         yield from transcript.remark(exchange.notes)
         yield Replied(reply)
+
+    def _route(self, router: Router, transcript: Transcript) -> Flow[Chain]:
+        if (names := transcript.offered) is None:
+            yield from transcript.record(Offered(names := router.choose(transcript.messages())))
+            yield from transcript.remark([router.note(names)])
+        self._chain = self._chain or router.chain(names)
+        return self._chain
 
     def _outgoing(self, transcript: Transcript, notes: list[Note]) -> list[Message]:
         messages, instructions = transcript.messages(), self._setup.instructions

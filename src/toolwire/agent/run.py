@@ -12,7 +12,7 @@ from toolwire.core.messages import Message, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.outcomes import Outcome
 from toolwire.core.replies import Attempt, Usage
-from toolwire.execution.toolbox import Toolbox
+from toolwire.execution.toolbox import Tools
 
 Output_co = TypeVar("Output_co", covariant=True)
 
@@ -26,7 +26,7 @@ class Run(Generic[Output_co]):
         self._busy = threading.Lock()
         # A resume inherits these.
         self._context: Any = None
-        self._tools: Toolbox | None = None
+        self._tools: Tools | None = None
 
     @property
     def id(self) -> str:

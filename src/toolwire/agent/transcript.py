@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from toolwire.agent.entries import Asked, Finished, Remarked, Started, decode_entries, encode_entry
+from toolwire.agent.entries import (
+    Asked,
+    Finished,
+    Offered,
+    Remarked,
+    Started,
+    decode_entries,
+    encode_entry,
+)
 from toolwire.core.events import Noted
 from toolwire.core.flow import Flow
 from toolwire.core.messages import Message
@@ -24,6 +32,7 @@ class Transcript(Ledger):
         self.journal: Journal | None = None
         self.entries: list[Entry] = []
         self.started: Started | None = None
+        self.offered: list[str] | None = None
         self.finished: Finished | None = None
         self.attempts: list[Attempt] = []
         self.notes: dict[Note, None] = {}
@@ -52,6 +61,8 @@ class Transcript(Ledger):
                     self.open_turn(messages[-1].calls)
             case Started():
                 self.started, self._messages = entry, entry.messages
+            case Offered(names):
+                self.offered = names
             case Remarked(notes):
                 self.notes.update(dict.fromkeys(notes))
             case Finished():

@@ -56,7 +56,7 @@ def command(
     """Answer PROMPT with a model and your tools. A PROMPT of - is read from stdin."""
     from toolwire.agent.agent import Agent
     from toolwire.client.model import Model
-    from toolwire.execution.loading import load_tools
+    from toolwire.execution.loading import load_sources
 
     # A tool's failure is shown as one line of progress, in place of a logged traceback.
     logging.getLogger("toolwire").addHandler(logging.NullHandler())
@@ -64,7 +64,7 @@ def command(
     try:
         # What a tool prints must not end up in the result.
         with redirect_stdout(sys.stderr):
-            tools = [tool for source in tool_sources for tool in load_tools(source)]
+            tools = [tool for source in tool_sources for tool in load_sources(source)]
             primary = Model(model, base_url=base_url, max_tokens=max_tokens)
             agent = Agent(primary, tools, **agent_options)
             text = sys.stdin.read() if prompt == "-" else prompt

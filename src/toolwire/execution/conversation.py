@@ -111,7 +111,9 @@ class Conversation:
             notes += fitted.notes
         else:
             messages = [reply.message] if reply.message.parts else []
-            if demand := missed_choice(reply, choice, builtins=True):
+            if demand := missed_choice(
+                reply, choice, builtins=len(self._box.declarations) > len(self._box.tools)
+            ):
                 messages.append(demand)
             else:
                 done = reply.stop == "end"

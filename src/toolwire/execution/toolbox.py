@@ -55,6 +55,9 @@ class Toolbox:
         self._breaker_failures, self._breaker_seconds = breaker_failures, breaker_seconds
         self._store = open_store(store)
         self.hooks = list(hooks)
+        self._hold(tools)
+
+    def _hold(self, tools: Tools) -> None:
         self._items = list(self._flatten(tools))
         self.tools: dict[str, Tool] = {}
         for item in self._items:
@@ -111,6 +114,12 @@ class Toolbox:
         shared = copy.copy(self)
         shared._store, shared._runners = store, {}
         return shared
+
+    def with_tools(self, tools: Tools) -> Toolbox:
+        """A toolbox with the same rules and breakers, and other tools."""
+        other = copy.copy(self)
+        other._hold(tools)
+        return other
 
     def runner(self, name: str) -> Runner:
         if name not in self._runners:
