@@ -36,15 +36,21 @@ class Choosing(Struct, frozen=True):
 
 
 def fit_choice(
-    choice: ToolChoice, tools: Toolset, profile: Profile, reasoning: bool, notes: list[Note]
+    choice: ToolChoice,
+    tools: Toolset,
+    profile: Profile,
+    reasoning: bool,
+    added: bool,
+    notes: list[Note],
 ) -> Choosing:
-    if not tools.wire or not (tools.functions or profile.builtin_choice):
+    """`added` says that the history declares tools of its own, which the choice may name."""
+    if not added and not (tools.functions or (tools.wire and profile.builtin_choice)):
         if choice.mode == "force" and not tools.wire:
             raise _undeclared(choice.tool_name, tools)
         text = "There is no function to choose from, so the choice is left out."
         notes.append(Note("choice-without-tools", "dropped", _PATH, text))
         return Choosing()
-    choice = _under_wire_names(choice, tools, profile, notes)
+    choice = _under_wire_names(choice, tools, profile, added, notes)
     if not choice.parallel and not profile.serial_choice:
         choice = replace(choice, parallel=True)
         text = f"{profile.label} cannot be held to one call at a time."
@@ -100,15 +106,17 @@ def as_call(reply: Reply) -> Reply:
 
 
 def _under_wire_names(
-    choice: ToolChoice, tools: Toolset, profile: Profile, notes: list[Note]
+    choice: ToolChoice, tools: Toolset, profile: Profile, added: bool, notes: list[Note]
 ) -> ToolChoice:
     def wire_name(name: str) -> str | None:
         """None for a built-in that the target has no name for."""
-        if found := tools.wire_name(name):
+        if found := tools.calls.wire_name(name):
             return found
         for tool in tools.wire:
             if isinstance(tool, Builtin) and name in (tool.kind, (tool.data or {}).get("name")):
                 return (tool.data or {}).get("name")
+        if added:
+            return name
         raise _undeclared(name, tools)
 
     given = [choice.tool_name] if choice.tool_name is not None else choice.allowed

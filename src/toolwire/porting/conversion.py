@@ -18,6 +18,7 @@ from toolwire.core.tools import DIALECTS
 from toolwire.dialects.codec import codec
 from toolwire.dialects.detection import payload_kind, read_tools, tools_dialect
 from toolwire.dialects.parsing import decode_request, parse, plain
+from toolwire.porting.names import matcher
 from toolwire.porting.places import regrouping, relocated
 from toolwire.porting.plan import Fitted, Plan
 from toolwire.porting.replies import fit_reply
@@ -84,7 +85,7 @@ def _read(payload: Any) -> Any:
         try:
             payload = loads(payload)
         except ValueError as error:
-            if (b"data:" if isinstance(payload, bytes) else "data:") in payload:  # type: ignore[operator]
+            if "data:" in str(payload) and "{" not in str(payload.lstrip()[:1]):
                 return payload
             raise InputError(f"The payload is not JSON or an event stream: {error}") from None
     if not isinstance(payload, dict | list):
@@ -116,24 +117,23 @@ def _request(
     if request.dialect == profile.dialect:
         fitted, body = _within_dialect(plain(payload), request, profile, notes)
     else:
-        fitted, body = _fit(request, profile, notes)
+        fitted, body, found = _fit(request, profile)
+        notes += found
     if notes:
         notes = relocated(notes, payload, request.messages, codec(request.dialect))
     way_back = partial(_restore, fitted.plan, fitted, request.dialect)
     return Converted(body, notes, profile.model, way_back)
 
 
-def _fit(
-    request: Request, profile: Profile, notes: list[Note], issuer: str | None = None
-) -> tuple[Fitted, JSON]:
+def _fit(request: Request, profile: Profile) -> tuple[Fitted, JSON, list[Note]]:
     # A payload does not say what its reasoning was bound to, so there is nothing to compare.
-    plan = Plan(replace(profile, prefix_bound=False), request.tools, request.output, issuer=issuer)
+    plan = Plan(replace(profile, prefix_bound=False), request.tools, request.output)
     fitted = plan.fit(request)
-    notes += plan.notes + fitted.notes
+    notes = [*plan.notes, *fitted.notes]
     if request.settings.max_tokens is None and (limit := fitted.request.settings.max_tokens):
         text = f"{profile.label} needs a limit on its output, so max_tokens is {limit}."
         notes.append(Note("max-tokens-added", "rewritten", "/settings/max_tokens", text))
-    return fitted, plain(codec(profile.dialect).encode_request(fitted.request))
+    return fitted, plain(codec(profile.dialect).encode_request(fitted.request)), notes
 
 
 def _within_dialect(
@@ -145,37 +145,47 @@ def _within_dialect(
         profile = replace(profile, output_schema=profile.openapi_schema)
     if request.model and vendor_of(request.model) != vendor_of(profile.model):
         profile = replace(profile, replay_reasoning=False)
-    fitted, body = _fit(request, profile, notes)
-    needed = _needed(notes, profile) or _needed(
-        regrouped := regrouping(payload, body, codec(profile.dialect)), profile
-    )
-    if not needed:
-        notes.clear()
+        text = f"The request was written for {request.model}, another vendor's model."
+        notes.append(Note("model-changed", "rewritten", "/model", text))
+    fitted, body, found = _fit(request, profile)
+    layout = regrouping(payload, body, profile)
+    changes = found + layout
+    if not notes and not _are_needed(changes, profile):
         # Some endpoints take the model in the URL, and then the body must not name it.
-        named = "model" in body and ("model" in payload or not _on_cloud(payload))
+        in_url = "model" not in payload and any(key.endswith("_version") for key in payload)
+        named = "model" in body and not in_url
         return fitted, {**payload, "model": profile.model} if named else payload
-    if not _needed(notes, profile):
-        notes += regrouped
-    rewrites_prefix = any(n.tool or n.path.startswith(("/messages", "/contents")) for n in needed)
-    if profile.prefix_bound and rewrites_prefix:
-        kept = [note for note in notes if note.code.startswith("results-")]
-        notes.clear()
-        fitted, body = _fit(request, replace(profile, replay_reasoning=False), notes)
-        notes += [note for note in kept if note not in notes]
+    if profile.prefix_bound and any(n.tool or n.path.startswith("/messages") for n in changes):
+        fitted, body, found = _fit(request, replace(profile, replay_reasoning=False))
+    notes += found + layout
     return fitted, body
-
-
-def _on_cloud(payload: JSON) -> bool:
-    return any(key.endswith("_version") for key in payload)
 
 
 def _as_written(profile: Profile) -> Profile:
     """Within a dialect, what a payload leaves unsaid keeps the provider's meaning."""
-    return replace(profile, strict_by_default=False, fields={})
+    profile = replace(profile, strict_by_default=False, fields={})
+    vendor = vendor_of(target_profile(profile.dialect).model)
+    if profile.name != profile.dialect or vendor_of(profile.model) == vendor:
+        return profile
+    # Another vendor's server, whose rules its client knows better than we do.
+    return replace(
+        profile,
+        strict_schema=profile.schema,
+        id_pattern=".*" if matcher(profile.id_pattern)("") else ".+",
+        media=".*",
+        media_urls=".*",
+        tolerated=profile.tolerated | {"respelt"},
+    )
 
 
-def _needed(notes: list[Note], profile: Profile) -> list[Note]:
-    return [n for n in notes if n.code not in ADVISORY and n.code not in profile.tolerated]
+def _are_needed(notes: list[Note], profile: Profile) -> bool:
+    """Whether any of the changes is more than a precaution."""
+    harmless = ADVISORY | profile.tolerated
+    return any(
+        note.code not in harmless
+        and not (note.tool is None and "/".join(note.path.split("/")[:2]) in harmless)
+        for note in notes
+    )
 
 
 def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
@@ -185,7 +195,7 @@ def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
     plan = Plan(_as_written(profile) if same else profile, read_tools(payload))
     way_back = partial(_restore, plan, None, source or profile.dialect)
     notes = list(plan.notes)
-    if same and all(tools_dialect([tool]) for tool in payload) and not _needed(notes, profile):
+    if same and all(tools_dialect([tool]) for tool in payload) and not _are_needed(notes, profile):
         return Converted(payload, [], profile.model, way_back)
     if profile.strict_spelling and any(getattr(tool, "strict", False) for tool in plan.tools):
         text = f"Strict mode is set on the request: use the mode {profile.strict_spelling.upper()}."
@@ -203,5 +213,5 @@ def _reply(reply: Reply, profile: Profile) -> Converted:
 def _restore(plan: Plan, fitted: Fitted | None, source: str, body: Any) -> Converted:
     reply = plan.restore(parse(body, plan.profile.dialect), fitted)
     if reply.stop == "end":
-        reply = plan.with_declared_output(reply)
+        reply = plan.output.restated(reply)
     return _reply(reply, target_profile(source))

@@ -23,7 +23,7 @@ class History(Struct):
     #: How many of them are the instructions.
     instructions: int
     has_markers: bool
-    #: Whether another provider's parts add tools in mid-conversation.
+    #: Whether parts add tools in mid-conversation.
     adds_tools: bool
 
 
@@ -49,8 +49,9 @@ def fit_history(
                 raise NotPortable(f"Message {index}: {error}", feature=error.feature) from None
         if fit.has_markers:
             has_markers = True
+        if fit.adds_tools:
+            adds_tools = True
         if fit.notes:
-            adds_tools = adds_tools or fit.adds_tools
             notes += [replace(note, path=f"/messages/{index}") for note in fit.notes]
         if message.role == "system" and fit.messages != []:
             systems.append(len(turns))
@@ -63,12 +64,13 @@ def fit_history(
     if profile.late_system != "anywhere":
         for at in systems[instructions:]:
             _place_system(turns, at, profile, notes)
+    if profile.call_signature:
+        _note_placeholders(turns, profile, notes)
     fitted = pair(turns, profile, resumed, notes)
     opener = fitted[instructions].role if len(fitted) > instructions else None
     if not resumed and (opener is None or (opener == "assistant" and profile.user_first)):
         fitted.insert(instructions, _BEGIN)
-        text = "The conversation must open with a user turn, so one is added."
-        notes.append(Note("opening-added", "rewritten", "/messages", text))
+        notes += _opening_notes(messages)
     return History(fitted, instructions, has_markers, adds_tools)
 
 
@@ -85,8 +87,38 @@ def ends_unanswerably(messages: Sequence[Message], profile: Profile) -> bool:
 
 def with_instruction(history: History, words: str) -> None:
     """Add `words` to the end of the instructions."""
-    history.messages.insert(history.instructions, Message("system", (Text(words),)))
-    history.instructions += 1
+    messages, count = history.messages, history.instructions
+    # Some chat templates read only the first system message.
+    if (
+        count
+        and messages[count - 1].parts
+        and isinstance(last := messages[count - 1].parts[-1], Text)
+    ):
+        parts = (*messages[count - 1].parts[:-1], replace(last, text=f"{last.text}\n\n{words}"))
+        messages[count - 1] = replace(messages[count - 1], parts=parts)
+    else:
+        messages.insert(count, Message("system", (Text(words),)))
+        history.instructions += 1
+
+
+def _opening_notes(messages: Sequence[Message]) -> list[Note]:
+    # An opening that was left out for being empty has its note already.
+    if next((each.role for each in messages if each.role != "system"), None) == "user":
+        return []
+    text = "The conversation must open with a user turn, so one is added."
+    return [Note("opening-added", "rewritten", "/messages", text)]
+
+
+def _note_placeholders(turns: list[Turn], profile: Profile, notes: list[Note]) -> None:
+    """Only the calls of the turn in progress are refused without one."""
+    code = "signature-placeholder"
+    for message, _, fit in reversed(turns):
+        if message.role == "user":
+            code = "earlier-signature-placeholder"
+        elif fit and fit.unsigned:
+            text = f"Calls that {profile.label} did not sign get its placeholder signature."
+            notes.append(Note(code, "rewritten", "/messages", text))
+            return
 
 
 def _place_system(turns: list[Turn], at: int, profile: Profile, notes: list[Note]) -> None:

@@ -22,6 +22,11 @@ def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> M
         if own:
             return media
         raise _refusal(profile, "a file that was uploaded to another provider", "file-id")
+    if media.mime_type == "application/*" and media.data is not None:
+        # Every PDF begins with `%PDF`, and no other document is taken without its type.
+        guess = "application/pdf" if media.data.startswith("JVBER") else "text/plain"
+        notes.append(Note("media-typed", "rewritten", "", f"A document without a type is {guess}."))
+        media = replace(media, mime_type=guess)
     mime_type = media.mime_type.partition(";")[0].lower()
     kind = mime_type.partition("/")[0]
     kind = kind if kind in ("image", "audio", "video") else "document"

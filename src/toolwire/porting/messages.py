@@ -17,10 +17,10 @@ from toolwire.core.messages import (
     ToolResult,
 )
 from toolwire.core.notes import Note
+from toolwire.porting.calls import CallMap
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.media import fit_media, fits_in_result
 from toolwire.porting.names import matcher
-from toolwire.porting.tools import Toolset
 from toolwire.profiles.profile import Profile
 
 #: What must agree between a call and its result: the id, the name and whether it is free text.
@@ -39,17 +39,21 @@ class Fit(Struct):
     #: Of its calls or results.
     links: list[Link]
     #: The ids of its calls, if all are legal and differ.
-    ids: list[str] | None
-    has_markers: bool
-    adds_tools: bool
+    ids: list[str] | None = None
+    has_markers: bool = False
+    adds_tools: bool = False
+    #: Its first call lacks the signature that the target wants.
+    unsigned: bool = False
+    #: The calls that its results last answered, and the message with their names filled in.
+    named: tuple[list[Link], Message] | None = None
 
 
 class MessageFitter:
     """`stored` says that the provider keeps reasoning, which then needs no state of its own."""
 
-    def __init__(self, profile: Profile, tools: Toolset, issuer: str | None, stored: bool) -> None:
+    def __init__(self, profile: Profile, calls: CallMap, issuer: str | None, stored: bool) -> None:
         self.maker = object()
-        self._profile, self._tools, self._issuer = profile, tools, issuer
+        self._profile, self._calls, self._issuer = profile, calls, issuer
         self._needed = None if stored else profile.reasoning_state
         self._legal_id = matcher(profile.id_pattern)
 
@@ -63,7 +67,7 @@ class MessageFitter:
         )
 
     def fit(self, message: Message) -> Fit:
-        fit = Fit(self.maker, None, [], [], [], False, False)
+        fit = Fit(self.maker, None, [], [])
         own = self.owns(message)
         # Ids and signatures on other parts refer to the reasoning, so they stay or go with it.
         stateful = own and self._can_replay(message)
@@ -77,10 +81,8 @@ class MessageFitter:
             changed = changed or part is not given
             if part is not None:
                 parts.append(part)
-        while self._profile.reasoning_state and parts and isinstance(parts[-1], Reasoning):
-            changed = True
-            parts.pop()
-            fit.notes.append(_dropped_reasoning("nothing follows it in its turn"))
+        if stateful and self._profile.reasoning_state:
+            changed |= _drop_unfollowed(parts, fit.notes)
         extra = message.extra
         if extra and not stateful:
             fit.notes += dropped_fields(extra, "")
@@ -128,17 +130,16 @@ class MessageFitter:
         if isinstance(part, Text):
             return self._text(part, fit)
         if isinstance(part, ToolCall):
-            part = self._tools.send(part, own, fit.notes)
-            signature = profile.call_signature
-            if signature and not fit.links and signature not in (part.extra or ()):
-                text = f"The call has no signature from {profile.label}, so it gets a placeholder."
-                fit.notes.append(Note("signature-placeholder", "rewritten", "", text))
+            part = self._calls.send(part, own, fit.notes)
+            if profile.call_signature and not fit.links:
+                fit.unsigned = profile.call_signature not in (part.extra or ())
             fit.links.append((part.id, part.name if profile.result_names else "", part.free_text))
             return part
         if isinstance(part, ToolResult):
             return self._result(part, own, fit, moved)
         if isinstance(part, Media):
             return fit_media(part, profile, own, fit.notes)
+        fit.adds_tools = fit.adds_tools or bool(part.tools)
         return part if stateful or (own and part.essential) else self._opaque(part, fit)
 
     def _text(self, part: Text, fit: Fit) -> Text | None:
@@ -161,7 +162,6 @@ class MessageFitter:
                 "read and cannot do without. Remove it, or stay with its provider.",
                 feature=part.essential,
             )
-        fit.adds_tools = fit.adds_tools or bool(part.tools)
         kind = part.data.get("type") or next(iter(part.data), "part")
         if part.text.strip():
             text = f"Another provider's {kind} is sent as text."
@@ -191,7 +191,7 @@ class MessageFitter:
             fit.notes.append(Note("error-in-text", "rewritten", "", text))
         if tuple(parts) != result.parts:
             result = replace(result, parts=tuple(parts))
-        if result.name and (name := self._tools.legal_name(result.name)) != result.name:
+        if result.name and (name := self._calls.legal_name(result.name)) != result.name:
             result = replace(result, name=name)
         name = result.name if profile.result_names else ""
         fit.links.append((result.call_id, name, result.free_text))
@@ -203,6 +203,19 @@ class MessageFitter:
         text = f"{self._profile.label} takes no {media.mime_type} here, so a user turn holds it."
         fit.notes.append(Note("media-moved", "rewritten", "", text))
         return Text(f"[{label} is in the next user message.]")
+
+
+def _drop_unfollowed(parts: list[Part], notes: list[Note]) -> bool:
+    """Reasoning with an id is refused without the item that it led to, which has an id too."""
+    count, followed = len(parts), False
+    for index in reversed(range(count)):
+        part = parts[index]
+        if not isinstance(part, Reasoning):
+            followed = not isinstance(part, Text) or "id" in (part.extra or {}).get("_item", ())
+        elif not followed and "id" in part.data:
+            del parts[index]
+            notes.append(_dropped_reasoning("the item that it led to is missing"))
+    return len(parts) < count
 
 
 def _as_error(parts: list[Text | Media | Opaque]) -> list[Text | Media | Opaque]:

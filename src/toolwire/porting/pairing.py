@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
+from itertools import accumulate
 
 from msgspec.structs import replace
 
 from toolwire.core.json import dumps
 from toolwire.core.messages import Message, Opaque, Part, Text, ToolCall, ToolResult
 from toolwire.core.notes import Note
-from toolwire.porting.messages import Fit
+from toolwire.porting.messages import Fit, Link
 from toolwire.porting.names import CallIds, matcher
 from toolwire.profiles.profile import Profile
 
@@ -40,15 +41,28 @@ def pair(
             continue
         if index < count and message.role == "assistant" and fit.ids is not None:
             following, _, answers = turns[index]
-            answered = answers and answers.links == fit.links and following.role == "tool"
-            if answered and taken.isdisjoint(fit.ids):
-                taken.update(fit.ids)
-                paired += (message, following)
-                index += 1
-                continue
+            if answers and following.role == "tool" and taken.isdisjoint(fit.ids):
+                same = answers.links == fit.links
+                if results := following if same else _named(following, answers, fit.links):
+                    taken.update(fit.ids)
+                    paired += (message, results)
+                    index += 1
+                    continue
         start, index = index - 1, _end_of_exchange(turns, index)
         paired += _mend(turns[start:index], ids, profile, notes)
     return paired
+
+
+def _named(message: Message, fit: Fit, calls: list[Link]) -> Message | None:
+    """The results with their calls' names, if those are all that they lack."""
+    named = fit.named
+    if named is None or named[0] != calls:
+        if fit.links != [(id, "", free_text) for id, _, free_text in calls]:
+            return None
+        pairs = zip(message.parts, calls, strict=True)
+        parts = tuple([replace(result, name=call[1]) for result, call in pairs])
+        named = fit.named = (calls, replace(message, parts=parts))
+    return named[1]
 
 
 def _end_of_exchange(turns: Sequence[Turn], index: int) -> int:
@@ -67,6 +81,7 @@ def _mend(
     results = [p for message, _, _ in turns for p in message.parts if isinstance(p, ToolResult)]
     matches = _match(calls, results)
     used = set(matches.values())
+    turns = _joined(turns, min(matches, default=len(calls)), notes)
     mended: list[Message] = []
     holder = next((message for message, _, _ in turns if message.role == "tool"), None)
     call_at = result_at = 0
@@ -80,7 +95,7 @@ def _mend(
             if strays:
                 mended.append(_as_user_text(strays, path, notes))
         else:
-            order = [matches.get(call_at + n) for n in range(len(fit.links))]
+            order = [matches.get(call_at + n) for n in range(len(message.calls))]
             call_at += len(order)
             answers = [None if n is None else results[n] for n in order]
             mended += _answered(message, answers, holder, ids, profile, path, notes)
@@ -93,6 +108,22 @@ def _mend(
                 text = "Its results are now in the order of its calls."
                 notes.append(Note("results-sorted", "rewritten", path, text))
     return mended
+
+
+def _joined(turns: Sequence[Turn], first_answered: int, notes: list[Note]) -> Sequence[Turn]:
+    """Assistant turns between an answered call and its result become part of its turn."""
+    run = [turn for turn in turns if turn[0].role == "assistant"]
+    counts = accumulate(len(message.calls) for message, _, _ in run)
+    start = next((at for at, count in enumerate(counts) if count > first_answered), len(run))
+    if len(run) - start < 2:
+        return turns
+    message, place, fit = run[start]
+    parts = tuple(part for each, _, _ in run[start:] for part in each.parts)
+    origin = next((each.origin for each, _, _ in run[start:] if each.origin), None)
+    text = "The assistant turns before these results are now one."
+    notes.append(Note("turns-joined", "rewritten", f"/messages/{place}", text))
+    joined = replace(message, parts=parts, origin=origin)
+    return [*run[:start], (joined, place, fit), *turns[len(run) :]]
 
 
 def _match(calls: list[ToolCall], results: list[ToolResult]) -> dict[int, int]:
@@ -132,6 +163,7 @@ def _answered(
     """The assistant's turn and the turn of its results. `holder` is where those came from."""
     parts: list[Part] = []
     results: list[Part] = []
+    own_ids: set[str] = set()
     for part in message.parts:
         if isinstance(part, ToolCall):
             result = answers[len(results)]
@@ -139,9 +171,10 @@ def _answered(
                 result = ToolResult("", "", (Text(dumps(_NO_RESULT).decode()),), is_error=True)
                 text = f"The call to {part.name!r} had no result, so an error stands in."
                 notes.append(Note("result-added", "rewritten", path, text))
-            repeated = part.id in ids.taken
+            reused = part.id in ids.taken and part.id not in own_ids
+            own_ids.add(part.id)
             if (id := ids.take(part.id)) != part.id:
-                code = "id-repeated" if repeated else "id-replaced" if part.id else "id-added"
+                code = "id-reused" if reused else "id-replaced"
                 notes.append(Note(code, "rewritten", path, f"Call id {part.id!r} is now {id!r}."))
                 part = replace(part, id=id)
             name = part.name if profile.result_names or result.name else ""

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from toolwire.core.json import JSON
 from toolwire.core.messages import Message
 from toolwire.core.notes import Note
-from toolwire.dialects.codec import Codec
+from toolwire.dialects.codec import Codec, codec
+from toolwire.profiles.profile import Profile
 
 #: Where the dialects keep what a canonical path names. The first that a payload has is meant.
 _PLACES = {
@@ -60,16 +61,21 @@ def relocated(
     return moved
 
 
-def regrouping(given: JSON, written: JSON, reader: Codec) -> list[Note]:
+def regrouping(given: JSON, written: JSON, profile: Profile) -> list[Note]:
     """A note if results are laid out otherwise than they came, which decoding alone hides."""
+    if profile.results_layout == "apart":
+        return []
+    reader = codec(profile.dialect)
     before, after = (_result_entries(body, reader) for body in (given, written))
-    if len(before) == len(after) and [head for head, _ in before] == [head for head, _ in after]:
-        if sum(mixed for _, mixed in before) <= sum(mixed for _, mixed in after):
-            return []
-        code, text = "results-separated", "What followed the results is now a turn of its own."
+    if not all(first for first, _ in before):
+        code, text = "results-moved", "Results now come first in their turn."
+    elif len(before) > len(after):
+        code, text = "results-joined", "The results of one turn now stand together."
+    elif profile.results_layout == "together" and any(mixed for _, mixed in before):
+        code, text = "results-moved", "What followed the results is now a turn of its own."
     else:
-        code, text = "results-moved", "The results of a turn now stand together, and first."
-    return [Note(code, "rewritten", f"/{reader.MESSAGES_FIELD}", text)]
+        return []
+    return [Note(code, "rewritten", "/messages", text)]
 
 
 def _entries(payload: JSON, reader: Codec) -> list[Any]:

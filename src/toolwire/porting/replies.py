@@ -8,9 +8,9 @@ from toolwire.core.json import dumps
 from toolwire.core.messages import Opaque, Part, Reasoning, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
+from toolwire.porting.calls import as_object
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import CallIds, matcher
-from toolwire.porting.tools import as_object
 from toolwire.profiles.profile import Profile
 
 

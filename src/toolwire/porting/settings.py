@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, get_args
 
 from msgspec.structs import replace
 
+from toolwire.core.errors import NotPortable
+from toolwire.core.messages import Message, Reasoning
 from toolwire.core.notes import Level, Note
 from toolwire.core.requests import Settings
+from toolwire.core.tools import ToolChoice
 from toolwire.profiles.profile import Effort, Profile
 
 _EFFORTS: tuple[str, ...] = get_args(Effort)
@@ -28,6 +32,34 @@ def is_reasoning(settings: Settings, profile: Profile) -> bool:
     if settings.thinking_budget is not None:
         return settings.thinking_budget != 0
     return profile.reasons_by_default if settings.effort is None else settings.effort != "none"
+
+
+def check_reasoning_stops(profile: Profile) -> None:
+    """Refuse a model that takes no tools while it reasons, and cannot stop reasoning."""
+    always = profile.efforts and "none" not in profile.efforts and profile.reasons_by_default
+    if always and profile.is_certain("efforts") and profile.is_certain("reasoning_with_tools"):
+        raise NotPortable(
+            f"{profile.label} always reasons, and over {profile.dialect} it takes no tools while "
+            "it does. Reach it over its provider's other dialect, or choose another model.",
+            feature="tools-with-reasoning",
+        )
+
+
+def thinking_clash(messages: Sequence[Message], choice: ToolChoice | None) -> str | None:
+    """What in a request rules out manual thinking, if anything does."""
+    if choice and choice.mode in ("any", "force"):
+        return "a forced tool choice"
+    opening = None
+    for index in reversed(range(len(messages))):
+        role = messages[index].role
+        if role == "assistant":
+            opening = messages[index]
+        # Words that follow results directly do not begin a new turn.
+        elif role == "user" and messages[index - 1].role != "tool":
+            break
+    if opening is None or any(isinstance(part, Reasoning) for part in opening.parts):
+        return None
+    return "a turn that began without thinking"
 
 
 def fit_settings(

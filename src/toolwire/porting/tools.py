@@ -1,26 +1,22 @@
-"""Fits a request's tools to a profile, and carries calls across in both directions."""
+"""Fits a request's tools to a profile."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from toolwire.core.errors import InputError, NotPortable
 from toolwire.core.json import JSON, dumps
-from toolwire.core.messages import ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.porting.builtins import fit_builtin, is_native
+from toolwire.porting.calls import CallMap, FittedTool, Key, key_of
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import alias, matcher
 from toolwire.porting.strictness import Lowering, lower_for, spend_budgets
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import Lowered
-
-#: A tool's namespace, if any, and its name.
-Key = tuple[str | None, str]
 
 _TEXT_SCHEMA = {
     "type": "object",
@@ -28,17 +24,6 @@ _TEXT_SCHEMA = {
     "required": ["input"],
     "additionalProperties": False,
 }
-
-
-class _Fit(Struct):
-    declared: Declaration
-    wire: Declaration
-    #: None where arguments travel as declared.
-    lowered: Lowered | None
-
-
-def key_of(tool: Declaration) -> Key:
-    return tool.namespace[0] if tool.namespace else None, tool.name
 
 
 class Toolset:
@@ -70,89 +55,15 @@ class Toolset:
             if not (tool.free_text and profile.free_text_tools)
         }
         spend_budgets(profile, list(lowerings.values()), output)
-        self._declared = {
+        fits = {
             key: self._fit(tool, names[key], lowerings.get(key)) for key, tool in declared.items()
         }
-        self._sent = {key_of(fit.wire): fit for fit in self._declared.values()}
-        self.functions = [fit.wire for fit in self._declared.values()]
+        self.calls = CallMap(profile, fits)
+        self.functions = [fit.wire for fit in fits.values()]
         wire: list[Declaration | Builtin] = list(self.functions)
         for index, builtin in builtins.items():
             wire.insert(index, builtin)
         self.wire = tuple(wire)
-
-    def __contains__(self, key: Key) -> bool:
-        return key in self._declared
-
-    def wire_name(self, name: str) -> str | None:
-        """What the tool declared as `name`, in any namespace, is sent as."""
-        fit = self._declared.get((None, name))
-        fit = fit or next((fit for key, fit in self._declared.items() if key[1] == name), None)
-        return fit.wire.name if fit else None
-
-    def legal_name(self, name: str) -> str:
-        """The name under which to replay a call, even to a tool that is not declared."""
-        if fit := self._declared.get((None, name)):
-            return fit.wire.name
-        return name if self._legal(name) else alias(name, self._legal)
-
-    def send(self, call: ToolCall, as_written: bool, notes: list[Note]) -> ToolCall:
-        """A call from the history as the target should see it. Notes have no path."""
-        profile = self._profile
-        fit = self._declared.get((call.namespace, call.name))
-        fit = fit or self._declared.get((None, call.name))
-        name, arguments = fit.wire.name if fit else call.name, call.arguments
-        free_text = call.free_text and profile.free_text_tools
-        if as_written and call.written:
-            name, arguments = call.written
-        elif call.free_text and not free_text:
-            arguments = dumps({"input": arguments}).decode()
-        elif fit and fit.lowered and (args := call.args) is not None:
-            encoded = fit.lowered.encode(args)
-            if encoded != args:
-                arguments = dumps(encoded).decode()
-                text = f"The arguments of {call.name!r} now follow the schema that is sent."
-                notes.append(Note("arguments-reencoded", "rewritten", "", text))
-        if not fit and not self._legal(name):
-            name = alias(name, self._legal)
-            text = f"The call to {call.name!r}, which is no legal name, is replayed as {name!r}."
-            notes.append(Note("name-aliased", "rewritten", "", text))
-        namespace = call.namespace if profile.namespaces else None
-        if (name, arguments, namespace, free_text) != (
-            call.name,
-            call.arguments,
-            call.namespace,
-            call.free_text,
-        ):
-            call = replace(
-                call, name=name, arguments=arguments, namespace=namespace, free_text=free_text
-            )
-        return call if free_text else as_object(call, notes)
-
-    def receive(self, call: ToolCall) -> ToolCall:
-        """A model's call under the name and the schema that were declared."""
-        plain = (None, call.name)
-        fit = self._sent.get((call.namespace, call.name)) or self._sent.get(plain)
-        fit = fit or self._declared.get(plain)
-        if fit is None:
-            return call
-        namespace, name = key_of(fit.declared)
-        arguments, free_text = call.arguments, call.free_text
-        if fit.declared.free_text and not free_text:
-            if isinstance(text := (call.args or {}).get("input"), str):
-                arguments, free_text = text, True
-        elif fit.lowered:
-            if (args := call.args) is not None:
-                arguments = dumps(fit.lowered.lift(args)).decode()
-        elif name == call.name:
-            return call
-        return replace(
-            call,
-            name=name,
-            arguments=arguments,
-            namespace=namespace or call.namespace,
-            free_text=free_text,
-            written=(call.name, call.arguments),
-        )
 
     def _unique(self, tools: Sequence[Declaration | Builtin]) -> dict[Key, Declaration]:
         declared: dict[Key, Declaration] = {}
@@ -225,7 +136,7 @@ class Toolset:
         rules = self._profile.openapi_schema
         return bool(rules) and (rules == self._profile.schema or "_openapi" in (tool.extra or ()))
 
-    def _fit(self, tool: Declaration, name: str, lowering: Lowering | None) -> _Fit:
+    def _fit(self, tool: Declaration, name: str, lowering: Lowering | None) -> FittedTool:
         profile = self._profile
         wire = tool
         lowered = None
@@ -250,7 +161,7 @@ class Toolset:
             wire = replace(wire, extra=None)
         if profile.openapi_schema == profile.schema:
             wire = replace(wire, extra={**(wire.extra or {}), "_openapi": True})
-        return _Fit(tool, wire, lowered)
+        return FittedTool(tool, wire, lowered)
 
     def _without_missing_features(
         self, tool: Declaration, wire: Declaration, lowered: Lowered | None
@@ -283,12 +194,3 @@ class Toolset:
 
     def _note(self, tool: Declaration, code: str, text: str) -> None:
         self._notes.append(Note(code, "rewritten", "", text, tool.name))
-
-
-def as_object(call: ToolCall, notes: list[Note]) -> ToolCall:
-    """`call`, with arguments that are no JSON object put inside one."""
-    if call.args is not None:
-        return call
-    text = f"The arguments of {call.name!r} are no JSON object, so they are sent inside one."
-    notes.append(Note("broken-arguments", "rewritten", "", text))
-    return replace(call, arguments=dumps({"invalid_arguments": call.arguments}).decode())

@@ -86,6 +86,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     text_arguments: bool = True
     error_flag: bool = False
     blank_text: bool = True
+    #: Whether each result is an entry, or a turn's results share one, perhaps with user text.
+    results_layout: Literal["apart", "with-text", "together"] = "apart"
     user_first: bool = False
     final_assistant_turn: bool = True
     late_system: Literal["anywhere", "before-reply", "never"] = "anywhere"
@@ -136,7 +138,7 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     fields: JSON = {}
     #: By dialect, the fields that mean the same here.
     shared_fields: dict[str, tuple[str, ...]] = {}
-    #: The codes of changes that are only precautions, which `convert` skips within a dialect.
+    #: Changes that are only precautions, by code or path. `convert` skips them within a dialect.
     tolerated: frozenset[str] = frozenset()
 
     @property

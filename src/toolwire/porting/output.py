@@ -1,0 +1,81 @@
+"""Fits a structured-output format to a profile, natively or in words."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolwire.core.json import dumps, loads
+from toolwire.core.messages import Text
+from toolwire.core.notes import Note
+from toolwire.core.replies import Reply
+from toolwire.core.requests import OutputFormat
+from toolwire.porting.strictness import Lowering, lower_for
+from toolwire.profiles.profile import Profile
+from toolwire.schema.lowering import Lowered
+
+
+class FittedOutput(Struct, frozen=True):
+    """The native `format`, or else the `words` that ask for it in the instructions."""
+
+    format: OutputFormat | None = None
+    words: str = ""
+    lowered: Lowered | None = None
+
+    def lift(self, value: Any) -> Any:
+        return self.lowered.lift(value) if self.lowered else value
+
+    def restated(self, reply: Reply) -> Reply:
+        """`reply` with its text, if that is JSON, under the schema that was declared."""
+        if self.lowered is None or self.lowered.identity:
+            return reply
+        try:
+            text = Text(dumps(self.lift(loads(reply.text))).decode())
+        except ValueError:
+            return reply
+        rest = [part for part in reply.message.parts if not isinstance(part, Text)]
+        return replace(reply, message=replace(reply.message, parts=(*rest, text)))
+
+
+def lower_output(output: OutputFormat | None, profile: Profile, has_tools: bool) -> Lowering | None:
+    """The first step, after which the schema competes with the tools' for strict budgets."""
+    if output is None or output.schema is None or not _is_native(profile, has_tools):
+        return None
+    openapi = profile.openapi_schema if profile.openapi_schema == profile.schema else None
+    strict = profile.strict_output or output.strict
+    rules = profile.output_schema or openapi
+    return lower_for(profile, output.schema, strict, "The output schema", rules)
+
+
+def fit_output(
+    output: OutputFormat | None,
+    lowering: Lowering | None,
+    profile: Profile,
+    has_tools: bool,
+    notes: list[Note],
+) -> FittedOutput:
+    if output is None:
+        return FittedOutput()
+    if lowering and (lowering.strict or not profile.strict_output):
+        lowered = lowering.lowered
+        notes += [replace(note, path=f"/output{note.path}") for note in lowered.notes]
+        if lowering.refusal and profile.strict_schema:
+            code, why = lowering.refusal
+            notes.append(Note(code, "relaxed", "/output", f"{why}, so the output is not strict."))
+        native = replace(output, schema=lowered.schema, strict=lowering.strict)
+        return FittedOutput(native, lowered=lowered)
+    if output.schema is None and profile.json_mode and _is_native(profile, has_tools):
+        return FittedOutput(output)
+    text = f"{profile.label} cannot be held to this format here, so the instructions ask for it."
+    notes.append(Note("output-in-words", "relaxed", "/output", text))
+    words = ["Give your final answer as JSON alone, with no other text and no code fence."]
+    if output.schema is not None:
+        words.append(f"It must fit this JSON Schema: {dumps(output.schema).decode()}")
+    return FittedOutput(words="\n".join(filter(None, [*words, output.description])))
+
+
+def _is_native(profile: Profile, has_tools: bool) -> bool:
+    way = profile.structured_output
+    return way == "always" or (way == "without-tools" and not has_tools)
