@@ -4,7 +4,7 @@ import pytest
 
 from tests.evals.helpers import answer, call, case, run, weather_cases
 from tests.support import need_module
-from toolwire import Usage
+from toolwire import Tool, Usage
 from toolwire.evals import evaluate
 from toolwire.evals.statistics import sign_test, wilson
 from toolwire.testing import Fail, Say
@@ -76,7 +76,7 @@ def test_cost_includes_the_attempts_of_an_earlier_try(mock_provider):
 
     def measure(*script, **options):
         mock_provider.script(*script)
-        options |= {"model": model, "tools": [dict(name="t", description="", parameters={})]}
+        options |= {"model": model, "tools": [Tool("t", "", {"type": "object"})]}
         return evaluate([task], out="r.json", **options).models[model.spec]
 
     single = measure(Fail(500, retry_after=0), paid)

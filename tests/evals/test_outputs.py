@@ -31,7 +31,7 @@ seen.search = choose("search", "ONERROR");
 seen.sides = [...document.querySelectorAll(".sides pre")].map(side => side.textContent);
 choose("search", "");
 document.querySelector('[title="Expected weather, chose pay"] button').click();
-seen.cell = shown();
+seen.cell = byId("count").textContent;
 document.body.textContent = JSON.stringify(seen);
 </script>"""
 
@@ -56,7 +56,7 @@ def test_the_report_filters_and_keeps_model_output_as_text(result, tmp_path):
     expected, actual, *_ = seen.pop("sides")
     assert '"city": "Oslo"' in expected
     assert "</script><img src=x" in actual
-    counts = {"first": 100, "all": 110, "fault": 1, "search": 2, "cell": 106}
+    counts = {"first": 100, "all": 110, "fault": 1, "search": 2, "cell": "106 of 110"}
     assert seen == {"title": "toolwire eval", "images": 0, **counts}
 
 

@@ -33,6 +33,7 @@ YAML += "- input: Hi\n  expected_tool:\n"
         ("a.json", f"[\n{FIRST},\n{SECOND}\n]\n", [2, 3]),
         ("a.yaml", YAML, [1, 4]),
         ("a.YML", f"# Ours\ncases:\n{YAML}", [3, 6]),
+        ("a.yaml", f"{FIRST}\n---\n{SECOND}\n---\n", [1, 3]),
         ("a.csv", TABLE, [2, 3]),
         ("a.csv", "\ufeff" + TABLE.replace("\n", "\r\n") + ",,\r\n", [2, 3]),
         (
@@ -42,7 +43,7 @@ YAML += "- input: Hi\n  expected_tool:\n"
         ),
         (
             "a.csv",
-            'sep=;\ninput;expected_tool;expected_args;notes\nTōkyō, 天気?;weather;{"city": "NO"};x\nHi',
+            'sep=;\ninput;expected_tool;expected_args;x\nTōkyō, 天気?;weather;{"city": "NO"};y\nHi',
             [3, 4],
         ),
         (

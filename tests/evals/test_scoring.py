@@ -47,7 +47,7 @@ def cities(*names):
         (EITHER, call("pay", amount=1), None),
         (EITHER, Say("Which Oslo?"), None),
         (EITHER, call("mail", to=[]), "wrong_tool"),
-        (case("q", "mail", to=["a"]), call("mail", to='["a"]'), None),
+        (case("q", "mail", to=["a"]), call("mail", to='["a"]'), "invalid_arguments"),
         (case("q", "mail", body=None), call("mail", to=[]), None),
         (case("q", "mail", body=None), call("mail", to=[], body="x"), "wrong_arguments"),
     ],

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -93,7 +94,9 @@ def command(
     if before:
         baseline_models(models, before)
     saved = out or _private_path(cases, models)
-    with _progress() as progress:
+    # A tool's failure is part of a task's record, and what it prints is not part of the result.
+    logging.getLogger("toolwire").addHandler(logging.NullHandler())
+    with _progress() as progress, redirect_stdout(sys.stderr):
         results = evals.evaluate(
             cases,
             model={name: Model(name, base_url=base_url, **settings) for name in models},

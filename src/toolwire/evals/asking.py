@@ -98,7 +98,7 @@ class Examiner:
         return replies[0]
 
     def _score(self, case: Case, trial: Trial) -> None:
-        matching = Matching(self._judge and partial(self._judge.rule, trial, case.input))
+        matching = Matching(partial(self._judge.rule, trial, case.input) if self._judge else None)
         validators = self._suite.validators(case)
         try:
             if case.task:

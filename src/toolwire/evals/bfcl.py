@@ -114,7 +114,7 @@ def _value_fits(value: Any, options: list[Any], schema: JSON) -> bool:
         return False
     if declared is dict:
         return any(_object_fits(value, option) for option in options)
-    if declared is list:
+    if isinstance(value, list):
         return _list_fits(value, options, _python_type(schema.get("items", {})))
     return _fold(value) in map(_fold, options)
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec import Struct
 
 from toolwire.core.errors import InputError
-from toolwire.evals.metrics import LABELS, observations, value_of
+from toolwire.evals.metrics import LABELS, observations, steady_macro_f1, value_of
 from toolwire.evals.results import Results, Trial
 from toolwire.evals.statistics import sign_test
 
@@ -99,7 +100,8 @@ def _compare(
     then, now = ([trial for trial in run if trial.case in paired] for run in runs)
     changes = {}
     for metric in LABELS:
-        before, after = value_of(metric, then), value_of(metric, now)
+        measure = steady_macro_f1 if metric == "macro_f1" else partial(value_of, metric)
+        before, after = measure(then), measure(now)
         if before is None or after is None:
             continue
         drop = 100 * (after - before if metric == "hallucinated_tool_rate" else before - after)

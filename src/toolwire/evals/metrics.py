@@ -58,7 +58,14 @@ def value_of(metric: str, trials: Sequence[Trial]) -> float | None:
     return share([hit for hits in observations(metric, trials).values() for hit in hits])
 
 
-def share(hits: Sequence[bool]) -> float | None:
+def steady_macro_f1(trials: Sequence[Trial]) -> float | None:
+    """Macro F1 over the expected classes only, so that one stray call cannot add a class."""
+    return share(
+        [score.f1 for score in _class_scores(_confusion(trials)).values() if score.support]
+    )
+
+
+def share(hits: Sequence[float]) -> float | None:
     return sum(hits) / len(hits) if hits else None
 
 

@@ -116,7 +116,8 @@ def _fields(record: JSON, ignored: set[str]) -> JSON:
             ignored.add(written)
         elif value is not None and value != "":
             fields[name] = _decode(name, value) if isinstance(value, str) else value
-    if not ({"expected_tool", "expected_calls"} & {*names} or _TASK_FIELDS & fields.keys()):
+    implied = fields.keys() & {"near", *_TASK_FIELDS}
+    if not (implied or {"expected_tool", "expected_calls"} & {*names}):
         raise ValueError('expected_tool is missing. Give it an empty value for "call nothing"')
     return fields
 

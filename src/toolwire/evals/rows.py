@@ -71,13 +71,16 @@ def _yaml_rows(path: Path, text: str) -> Iterator[Row]:
     import yaml
 
     records = read_document(path)
-    node = yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    documents = yaml.compose_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    nodes: list[Any] = [node for node in documents if node.value != ""]
+    if len(nodes) == 1:
+        nodes = nodes[0].value
     if isinstance(records, dict) and list(records) == ["cases"]:
-        records, node = records["cases"], node.value[0][1]
-    if not isinstance(records, list):
+        records, nodes = records["cases"], nodes[0][1].value
+    if not isinstance(records, list) or len(records) != len(nodes):
         raise InputError(f"{path}:1: expected a list of cases, each starting with `- input:`.")
-    for record, item in zip(records, node.value, strict=True):
-        yield f"{path}:{item.start_mark.line + 1}", record
+    for record, node in zip(records, nodes, strict=True):
+        yield f"{path}:{node.start_mark.line + 1}", record
 
 
 def _table_rows(path: Path, text: str) -> Iterator[Row]:

@@ -27,7 +27,9 @@ class Scorer:
         if answer.stop == "malformed" and not calls:
             calls = [Call(UNKNOWN_TOOL, "")]  # A call was tried; the provider kept which one.
         verdict = Verdict(hallucinated=any(c.tool not in self._validators for c in answer.calls))
-        calls = [self._validated(call, verdict) for call in calls]
+        for call in calls:
+            if call.tool in self._validators:
+                self._validate(call, verdict)
         chosen = [call.tool if call.tool in self._validators else UNKNOWN_TOOL for call in calls]
         accepted: Sequence[Sequence[Expected]] = self._case.accepted
         if self._case.rules == "bfcl-relevance":
@@ -73,26 +75,18 @@ class Scorer:
             for name, value in expected.args.items()
         }
 
-    def _validated(self, call: Call, verdict: Verdict) -> Call:
-        """Record how `call` fits its schema, and return it as a handler would get it."""
-        if call.tool not in self._validators:
-            return call
+    def _validate(self, call: Call, verdict: Verdict) -> None:
         if isinstance(call.args, str):
             verdict.valid.append(False)
             verdict.problems.append(f"{call.tool}: the arguments are not a JSON object.")
-            return call
-        args, problems = call.args, list[Problem]()
-        try:
-            args = self._validators[call.tool].check(args)[0]
-        except Invalid as invalid:
-            problems = invalid.problems
+            return
+        problems = schema_problems(self._validators[call.tool], call.args)
         verdict.valid.append(not problems)
         verdict.problems += [
-            f"{call.tool}{p.path}: the schema wants {p.expected}." for p in problems
+            f"{call.tool}{p.path} breaks the schema: {p.expected}." for p in problems
         ]
-        broken = dict.fromkeys(_top_field(problem.path) for problem in problems if problem.path)
-        verdict.valid_fields += [(f"{call.tool}.{n}", n not in broken) for n in args | broken]
-        return Call(call.tool, args) if self._case.rules == "toolwire" else call
+        broken = dict.fromkeys(top_field(problem.path) for problem in problems if problem.path)
+        verdict.valid_fields += [(f"{call.tool}.{n}", n not in broken) for n in call.args | broken]
 
     def _score_arguments(
         self, routes: Sequence[Sequence[Expected]], calls: list[Call], verdict: Verdict
@@ -140,6 +134,17 @@ class Scorer:
         return "wrong_arguments" if verdict.arguments is False else None
 
 
+def schema_problems(validator: Validator, args: JSON) -> list[Problem]:
+    """How `args` break their schema as written, even where a run would repair them."""
+    try:
+        repaired, notes = validator.check(args)
+    except Invalid as invalid:
+        return invalid.problems
+    if repaired == args:
+        return []
+    return [Problem(note.path, f"it needs repair ({note.message.rstrip('.')})") for note in notes]
+
+
 def _pairs(expected: list[str], chosen: list[str]) -> list[tuple[str, str]]:
     """Equal names pair first, then what is left in order, then the rest with "no tool"."""
     wanted, got = Counter(expected), Counter(chosen)
@@ -147,7 +152,7 @@ def _pairs(expected: list[str], chosen: list[str]) -> list[tuple[str, str]]:
     return [*((name, name) for name in (wanted & got).elements()), *rest]
 
 
-def _top_field(pointer: str) -> str:
+def top_field(pointer: str) -> str:
     return pointer.split("/")[1].replace("~1", "/").replace("~0", "~")
 
 

@@ -16,9 +16,9 @@ from toolwire.evals.cases import Case, Expected, Task
 from toolwire.evals.matching import matchers_used
 from toolwire.evals.reading import CaseSource, StrPath, read_cases
 from toolwire.evals.results import Coverage
+from toolwire.evals.scoring import schema_problems, top_field
 from toolwire.execution.loading import load_tools
 from toolwire.execution.toolbox import Toolbox, Tools
-from toolwire.schema.problems import Invalid
 from toolwire.schema.validation import Validator, validator
 
 
@@ -102,19 +102,12 @@ class Suite:
                 self._judged |= named
             if not self._matchers(args[field]) and value is not None:
                 plain[field] = value
-        checker = self.box.validators[call.tool]
-        if unknown := checker._unknown_keys(args):
-            raise ValueError(
-                f"expected_args{unknown[0].path} of {call.tool}: {unknown[0].expected}"
-            )
-        try:
-            checker.check(plain)
-        except Invalid as invalid:
-            self._doubts += [
-                f"{place}: {problem.path} should be {problem.expected}."
-                for problem in invalid.problems
-                if problem.path and problem.path.split("/")[1] in plain
-            ]
+        for problem in schema_problems(self.box.validators[call.tool], dict.fromkeys(args) | plain):
+            field = top_field(problem.path) if problem.path else ""
+            if problem.expected.startswith("no such property") and problem.path.count("/") == 1:
+                raise ValueError(f"{call.tool}.{field}: {problem.expected}")
+            if field in plain:
+                self._doubts.append(f"{place}: {problem.path}: {problem.expected}.")
         return Expected(call.tool, args)
 
     def _check_task(self, task: Task) -> None:

@@ -107,7 +107,8 @@ def score_task(
     task, scorer = case.task, Scorer(case, validators, matching)
     assert task is not None
     problems = [answer.unfinished] if answer.unfinished else []
-    problems += min((_missing(route, answer, scorer) for route in case.accepted), key=len)
+    missing = min((_missing(route, answer, scorer) for route in case.accepted), key=len)
+    problems += missing
     problems += [
         f"Called {call.tool}, which is forbidden."
         for call in answer.calls
