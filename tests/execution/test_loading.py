@@ -148,3 +148,16 @@ def test_null_as_a_yaml_type_name():
         "type": {"type": ["string", "null"]},
         "b": {"type": "null"},
     }
+
+
+def test_a_loaded_tool_keeps_the_fields_of_its_format(tmp_path):
+    declared = {
+        "name": "look",
+        "description": "Look.",
+        "input_schema": {"type": "object", "properties": {}},
+        "cache_control": {"type": "ephemeral"},
+        "eager_input_streaming": True,
+    }
+    (tmp_path / "tools.json").write_text(json.dumps([declared]))
+    box = tw.Toolbox(tw.load_tools(tmp_path / "tools.json"))
+    assert box.conversation("anthropic:claude-sonnet-5-6").fields["tools"] == [declared]

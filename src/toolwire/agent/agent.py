@@ -169,6 +169,8 @@ class Agent(Generic[ContextT, OutputT]):
 
     def _compile(self, tools: Tools) -> tuple[Toolbox, Chain | Router, ToolChoice | None]:
         state = self._state
+        if isinstance(tools, list | tuple) and len(tools) == 1 and isinstance(tools[0], Toolbox):
+            tools = tools[0]
         box = tools.sharing(state) if isinstance(tools, Toolbox) else Toolbox(tools, store=state)
         choice = box.checked_choice(self._tool_choice)
         build_chain = partial(

@@ -10,7 +10,7 @@ from typing import Any, cast
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
 from toolwire.core.messages import Media, Message, Text
-from toolwire.core.tools import Builtin, Declaration, Tool, ToolChoice
+from toolwire.core.tools import Builtin, Declaration, DeclaredTool, Tool, ToolChoice
 
 Prompt = str | Media | Path | Sequence[str | Media | Path]
 ToolLike = Tool | Builtin | JSON | Callable[..., Any]
@@ -83,15 +83,7 @@ def as_tool(item: ToolLike) -> Tool | Builtin:
         return item
     if isinstance(item, dict):
         found = _read_tool(item)
-        if isinstance(found, Builtin):
-            return found
-        return Tool(
-            found.name,
-            found.description,
-            found.schema,
-            strict=found.strict,
-            examples=found.examples,
-        )
+        return found if isinstance(found, Builtin) else DeclaredTool.of(found)
     if callable(item):
         from toolwire.schema.functions import tool
 
@@ -103,8 +95,8 @@ def as_tool(item: ToolLike) -> Tool | Builtin:
 
 
 def as_declaration(item: ToolLike) -> Declaration | Builtin:
-    """What a request says of a tool. A dict keeps the fields that a `Tool` has no place for."""
-    found = _read_tool(item) if isinstance(item, dict) else as_tool(item)
+    """What a request says of a tool."""
+    found = as_tool(item)
     return found.declaration if isinstance(found, Tool) else found
 
 

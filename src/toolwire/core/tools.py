@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic, Literal, Protocol, TypeVar, get_args, runtime_checkable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps, loads
@@ -109,6 +110,24 @@ class Tool:
         return Declaration(
             self.name, self.description, self.input_schema, self.strict, tuple(self.examples)
         )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DeclaredTool(Tool):
+    """A tool read from a provider's format. It keeps the fields that `Tool` has no place for."""
+
+    original: Declaration
+
+    @classmethod
+    def of(cls, one: Declaration) -> Tool:
+        options: JSON = {"strict": one.strict, "examples": one.examples, "original": one}
+        return cls(one.name, one.description, one.schema, **options)
+
+    @property
+    def declaration(self) -> Declaration:
+        own = super().declaration
+        fields = ("name", "description", "schema", "strict", "examples")
+        return replace(self.original, **{name: getattr(own, name) for name in fields})
 
 
 @runtime_checkable

@@ -20,7 +20,7 @@ from typing import Any
 from toolwire.client.prompts import as_tool
 from toolwire.core.errors import InputError, ToolwireError
 from toolwire.core.json import JSON
-from toolwire.core.tools import Builtin, Tool, ToolSource
+from toolwire.core.tools import Builtin, DeclaredTool, Tool, ToolSource
 from toolwire.execution.documents import read_document, read_file
 from toolwire.schema.nodes import walk
 
@@ -79,12 +79,7 @@ def _declared(path: str) -> list[Tool | Builtin | ToolSource]:
     payload = read_document(path)
     try:
         tools: list[Tool | Builtin | ToolSource] = [
-            one
-            if isinstance(one, Builtin)
-            else Tool(
-                one.name, one.description, one.schema, strict=one.strict, examples=one.examples
-            )
-            for one in read_tools(payload)
+            one if isinstance(one, Builtin) else DeclaredTool.of(one) for one in read_tools(payload)
         ]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
