@@ -70,6 +70,13 @@ class Endpoint:
             return self._provider.name
         return f"{self._provider.name} {server}{path}"
 
+    @property
+    def key_source(self) -> str:
+        """Where the key comes from, for a message."""
+        from_environment = self._api_key is None and self._base_url is None
+        found = (name for name in self._provider.keys if from_environment and os.environ.get(name))
+        return next(found, "api_key")
+
     def locate(self) -> Flow[Destination]:
         """The destination, with this request's credential among its headers."""
         if self._destination is None:

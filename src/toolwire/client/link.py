@@ -10,7 +10,16 @@ from msgspec.structs import asdict, replace
 
 from toolwire.client.endpoint import Destination, redact
 from toolwire.client.transport import Post, Response
-from toolwire.core.errors import InputError, NetworkError, NotFoundError, ProviderError
+from toolwire.core.errors import (
+    AuthenticationError,
+    ContextOverflowError,
+    InputError,
+    NetworkError,
+    NotFoundError,
+    ProviderError,
+    QuotaError,
+    RateLimitError,
+)
 from toolwire.core.events import ArgumentsDelta, Delta, ReasoningDelta, TextDelta
 from toolwire.core.flow import Flow
 from toolwire.core.json import JSON, dumps, merge
@@ -28,6 +37,11 @@ if TYPE_CHECKING:
     from toolwire.porting.plan import Fitted, Plan
 
 _UNSET = Settings()
+_ADVICE = {
+    ContextOverflowError: " (Shorten the conversation, or give the agent max_context_tokens.)",
+    QuotaError: " (Add credit, wait for the quota to renew, or add a fallback model.)",
+    RateLimitError: " (Send fewer requests at once, raise retries, or add a fallback model.)",
+}
 
 
 class Link:
@@ -68,7 +82,7 @@ class Link:
         except ProviderError as error:
             error.args = (f"{model.spec}: {error}",)
             if destination:
-                error.args = (redact(str(error), destination),)
+                error.args = (redact(str(error), destination) + self._advice(error),)
                 error.code = error.code and redact(error.code, destination)
                 error.__cause__ = error.__context__ = None  # These may hold headers or the body.
             raise
@@ -82,8 +96,16 @@ class Link:
             yield from deltas(reply)
         return reply
 
+    def _advice(self, error: ProviderError) -> str:
+        """The fix, which a provider's own message seldom names."""
+        if isinstance(error, AuthenticationError):
+            return f" (Check the key in {self.model.endpoint.key_source}.)"
+        return _ADVICE.get(type(error), "")
+
     def _encode(self, request: Request, resume: JSON | None) -> bytes:
-        if self._tools and request.tools is self.plan.tools:
+        choice, unusual = request.choice, request.spellings - self.plan.profile.spellings
+        reads_tools = unusual or (choice and (choice.tool_name or choice.allowed))
+        if self._tools and request.tools is self.plan.tools and not reads_tools:
             body = self._codec.encode_request(replace(request, tools=()))
             body["tools"] = self._tools
         else:

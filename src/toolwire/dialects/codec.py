@@ -59,7 +59,7 @@ class Codec(Protocol):
     def decode_request(self, body: JSON) -> Request: ...
 
     def encode_request(self, request: Request) -> JSON:
-        """`tools` is `encode_tools(request.tools)`, and no other field depends on them."""
+        """Only `tools`, a choice that names tools and some spellings depend on `request.tools`."""
 
     def decode_tools(self, tools: Sequence[Any]) -> list[Declaration | Builtin]: ...
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toolwire.client.model import Model
 from toolwire.client.policy import missed_choice
@@ -104,10 +105,11 @@ class Conversation:
         ).run()
         done = False
         if ledger.turn_is_open:
-            messages = []
+            entries = []
         elif reply.calls:
             fitted = self._fit([reply.message, ledger.results()], None)
-            messages = list(fitted.request.messages[1:])
+            body = self._codec.encode_request(replace(fitted.request, tools=()))
+            entries = body[self._codec.MESSAGES_FIELD][1:]
             notes += fitted.notes
         else:
             messages = [reply.message] if reply.message.parts else []
@@ -117,11 +119,12 @@ class Conversation:
                 messages.append(demand)
             else:
                 done = reply.stop == "end"
+            entries = self._codec.encode_messages(messages)
         notes += self._fit([], choice).notes if choice else ()
         new_notes = [note for note in dict.fromkeys(notes) if note not in self._told]
         self._told.update(new_notes)
         return Turn(
-            loads(dumps(self._codec.encode_messages(messages))),
+            loads(dumps(entries)),
             done,
             reply.text,
             [ledger.settled[call.id] for call in ledger.calls if call.id in ledger.settled],
