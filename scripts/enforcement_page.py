@@ -38,7 +38,7 @@ SAMPLES = {
     "`contains`": ("contains", LIST, {"maxLength": 1}),
     "`prefixItems`": ("prefixItems", LIST, [INTEGER]),
     "`anyOf`": ("anyOf", {}, [STRING, INTEGER]),
-    "`oneOf`": ("oneOf", {}, [STRING, INTEGER]),
+    "`oneOf` (strict modes get `anyOf`)": ("oneOf", {}, [STRING, INTEGER]),
     "`not`": ("not", STRING, {"maxLength": 1}),
     "`if`, `then`, `else`": ("if", STRING, {"maxLength": 1}),
 }

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from tests.schema.generating import ANYTHING, random_schema, valid_values, vendor_refusal
+from tests.schema.generating import ANYTHING, LEAVES, random_schema, valid_values, vendor_refusal
+from toolwire.core.errors import InputError
 from toolwire.profiles.schema_rules import schema_rules
 from toolwire.schema import nodes
 from toolwire.schema.lowering import ADVISORY, lower
@@ -119,3 +120,20 @@ def damaged(rng, value):
             del value[key]
         return value
     return rng.choice([json.dumps(value), *ANYTHING])
+
+
+@settings(max_examples=150)
+@seeds
+def test_a_damaged_schema_lowers_or_gets_a_clear_error(seed):
+    rng = Random(seed)
+    schema = json.loads(json.dumps(random_schema(rng)))
+    node = rng.choice([node for _, node in nodes.walk(schema)])
+    keywords = [*sorted(nodes.CONSTRAINTS), "$id", "$defs", "nullable", "dependencies", "title"]
+    for keyword in rng.sample(keywords, 2):
+        node[keyword] = copy.deepcopy(rng.choice([*ANYTHING, *LEAVES, LEAVES[:2], "#", ["a"]]))
+    for mode in MODES:
+        try:
+            lowered = lower(schema, schema_rules(mode))
+        except InputError:
+            continue
+        assert not lowered.fits or vendor_refusal(mode, lowered.schema) is None

@@ -107,6 +107,8 @@ def keyword_is_accepted(keyword: str, value: Any, rules: SchemaRules) -> bool:
             return rules.largest_min_items is None or value <= rules.largest_min_items
         case "enum" if rules.enums == "strings":
             return all(isinstance(member, str) or member is None for member in value)
+        case "const" if rules.enums == "scalars":
+            return not isinstance(value, dict | list)
         case "enum" if rules.enums == "scalars":
             return not any(isinstance(member, dict | list) for member in value)
     return True

@@ -244,7 +244,7 @@ class Compiler(Writer):
         for path, union, wires in self._unions:
             changing = [any(s.alters() for s in reachable(branch)) for branch in union.branches]
             union.chooses = any(changing)
-            for index, wire in enumerate(wires):
+            for index, wire in enumerate([] if self.overlap.tagged(wires) else wires):
                 others = wires[:index] + wires[index + 1 :] if changing[index] else []
                 if any(self.overlap.between(wire, other) for other in others):
                     count += 1
@@ -254,7 +254,7 @@ class Compiler(Writer):
                     self.note("branch-wrapped", "rewritten", path, message)
 
     def _kept(self, path: str, node: JSON) -> Link | None:
-        """`node` as a reference on the wire, if it is no more than one and the provider takes it."""
+        """`node` as a reference on the wire, if it is only that and the provider takes it."""
         if self.rules.references == "none" or nodes.CONSTRAINTS & node.keys() != {"$ref"}:
             return None
         target, found = nodes.resolve(self.root, node["$ref"])
@@ -297,6 +297,8 @@ class Compiler(Writer):
             own = [{k: v for k, v in part.items() if k in _OWN} for _, part in parts]
             shown = [sketch(self.root, part, follow=False) for part in own if part]
             self._sketches[key] = brief(shown[0] if len(shown) == 1 else {"allOf": shown}, 600)
+        if self.reach > 1:
+            self.budget -= len(self._sketches[key]) // 50
         say(shape.wire, f"Its schema is {self._sketches[key]}")
         return shape
 

@@ -94,9 +94,9 @@ def _unlisted(compiler: Compiler, shape: Record, keys: Members, parts: Parts, de
         if not keys.closed and not keys.unlisted:
             message = "The object is closed, so the model can send only the listed properties."
             compiler.note("object-closed", "rewritten", path, message)
-    elif keys.closed:
-        message = "An object cannot be closed here, so toolwire refuses other keys."
-        compiler.note("constraint-described", "relaxed", path, message, "additionalProperties")
+    elif keys.closed and not keys.unlisted:
+        at = next((at for at, part in parts if "additionalProperties" in part), path)
+        say(wire, f"({compiler.statement(at, 'additionalProperties', False)})")
 
 
 def _entries(compiler: Compiler, keys: Members, depth: int) -> Entries:

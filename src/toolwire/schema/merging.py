@@ -6,6 +6,7 @@ They stay a list of parts, so that every keyword keeps its path for the notes.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from toolwire.core.json import JSON
@@ -107,10 +108,7 @@ class Members(NamedTuple):
 def members(root: JSON, parts: Parts) -> Members:
     """The keys that `parts` name, those that only a union or a condition names included."""
     certain = dict(parts)
-    found: dict[str, Node] = {}
-    for path, part in parts:
-        found |= nodes.beside(root, part, path, _CONDITIONAL)
-    possible = [(at, n) for at, n in found.items() if at not in certain and isinstance(n, dict)]
+    possible = [found for found in _conditional(root, parts) if found[0] not in certain]
     every = parts + possible
 
     required = [name for _, part in parts for name in part.get("required", ())]
@@ -121,19 +119,10 @@ def members(root: JSON, parts: Parts) -> Members:
         closed = closed or all(any(map(_is_closed, form)) for form in forms)
 
     names = [name for _, part in every for name in part.get("properties", ())]
-    listed: dict[str, list[Sources]] = {}
-    for name in dict.fromkeys(names + [name for _, part in every for name in mentioned(part)]):
-        always = [found for path, part in parts for found in property_schemas(part, name, path)]
-        maybe = [found for path, part in possible for found in property_schemas(part, name, path)]
-        if any(name in part.get("properties", ()) for _, part in parts):
-            # Other refinements only narrow the value, but these may add keys to it.
-            maybe = [found for found in maybe if implied_types(expand(root, [found]) or [])]
-            listed[name] = [always, *([*always, found] for found in maybe)]
-        else:
-            listed[name] = [[*always, found] for found in maybe if found[1] is not False] or [
-                always
-            ]
-
+    listed = {
+        name: _alternatives(root, name, parts, possible)
+        for name in dict.fromkeys(names + [name for _, part in every for name in mentioned(part)])
+    }
     unlisted: list[Sources] = [
         [(at, schema)]
         for path, part in every
@@ -145,6 +134,27 @@ def members(root: JSON, parts: Parts) -> Members:
     ):
         unlisted = []
     return Members(listed, list(dict.fromkeys(required)), unlisted, closed, bool(names))
+
+
+def _alternatives(root: JSON, name: str, parts: Parts, possible: Parts) -> list[Sources]:
+    """What the value of `name` may be, given that each of `possible` may or may not apply."""
+    always = [found for path, part in parts for found in property_schemas(part, name, path)]
+    maybe = [found for path, part in possible for found in property_schemas(part, name, path)]
+    if any(name in part.get("properties", ()) for _, part in parts):
+        # Other refinements only narrow the value, but these may add keys to it.
+        widening = [found for found in maybe if implied_types(_conditional(root, [found]))]
+        return [always, *([*always, found] for found in widening)]
+    if any(name in part.get("properties", ()) for _, part in possible):
+        return [[*always, found] for found in maybe]
+    return [always]
+
+
+def _conditional(root: JSON, sources: Iterable[tuple[str, Node]]) -> Parts:
+    """`sources`, and all that may apply with them."""
+    found: dict[str, Node] = {}
+    for path, node in sources:
+        found |= nodes.beside(root, node, path, _CONDITIONAL)
+    return [(path, node) for path, node in found.items() if isinstance(node, dict)]
 
 
 def mentioned(part: JSON) -> list[str]:

@@ -145,7 +145,9 @@ class _Reader:
         for keyword in _ANCHORS:
             if keyword in names:
                 self.named.setdefault(f"{base}#{names[keyword]}", path)
-        if path:
+        # The root may keep its names, unless 2020-12 would refuse its `$id`.
+        own_id = names.get("$id", "")
+        if path or not isinstance(own_id, str) or "#" in own_id.rstrip("#"):
             self.respelt += [(path, keyword) for keyword in names]
         return base
 

@@ -31,6 +31,18 @@ class Overlap:
         """Whether some value may have both forms."""
         return self._between(first, second, _DEPTH, {})
 
+    def tagged(self, wires: list[JSON]) -> bool:
+        """A quick proof that none of `wires` overlap: one key has a different constant in each."""
+        forms = [form for wire in wires for form in self.forms(wire)]
+        if not forms or any(form.get("type") != "object" for form in forms):
+            return False
+        for name in forms[0].get("required", ()):
+            held = [_held(form, name) for form in forms if name in form.get("required", ())]
+            tags = [nodes.choices(node) or () for node in held if isinstance(node, dict)]
+            if len({t[0] for t in tags if len(t) == 1 and type(t[0]) in (str, int)}) == len(forms):
+                return True
+        return False
+
     def forms(self, wire: Node) -> list[JSON]:
         """The alternatives in `wire`, with references followed and unions opened."""
         found: list[JSON] = []

@@ -64,6 +64,7 @@ _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
         ("uniqueItems", "deprecated", "readOnly", "writeOnly"),
         (lambda v: isinstance(v, bool), "true or false"),
     ),
+    "dependencies": (_is_table, "an object that maps names to schemas or lists of names"),
     "multipleOf": (lambda v: type(v) in (int, float) and v > 0, "a number above 0"),
     "enum": (lambda v: isinstance(v, list), "a list of values"),
     "required": (_is_names, "a list of property names"),
