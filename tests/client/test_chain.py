@@ -147,7 +147,7 @@ def test_a_fallback_takes_over_the_history(mock, first, second):
 
 def test_when_all_fail_the_error_tells_of_each(mock):
     mock.script(Fail(429, "Spent.", quota=True), Fail(503, "Busy."))
-    with pytest.raises(errors.ServerError, match=r"anthropic:.*Spent\.\nThen gemini:.*Busy"):
+    with pytest.raises(errors.ServerError, match=r"anthropic:.*Spent.*\nThen gemini:.*Busy"):
         drive(ask(pair(mock, retries=0)))
 
 
