@@ -1,0 +1,7 @@
+- id: toolwire-audit
+  name: toolwire audit
+  description: Fail on a tool declaration that a provider would refuse as it is.
+  entry: toolwire audit --as-is --separate
+  language: python
+  files: (^|/)[^/]*tools?[^/]*\.(json|ya?ml)$
+  require_serial: true

@@ -1,0 +1,93 @@
+"""What every source is read into: requests, with the place where each tool was declared."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from toolwire.audit.catalogue import STANDARD, finding
+from toolwire.audit.report import Finding, Place
+from toolwire.core.errors import InputError
+from toolwire.core.json import JSON
+from toolwire.core.messages import Message, Text
+from toolwire.core.requests import Request
+from toolwire.core.tools import Builtin, Declaration, Dialect
+from toolwire.dialects.codec import codec
+from toolwire.dialects.detection import read_tools, tools_dialect
+from toolwire.dialects.parsing import decode_request
+
+#: Stands in for a conversation that a source does not give.
+OPENING = Request(messages=(Message("user", (Text("Hello."),)),))
+
+
+class Entry(Struct, frozen=True):
+    """A tool, and the JSON that declares it."""
+
+    tool: Declaration | Builtin
+    wire: JSON
+    place: Place
+
+
+class Case(Struct, frozen=True):
+    """One request. Its tools are in `entries`, and `payload` is None if it has nothing else."""
+
+    entries: Sequence[Entry]
+    place: Place
+    request: Request = OPENING
+    payload: JSON | None = None
+    #: Stand-ins for tools that the request's choice needs and that could not be read.
+    blanks: Sequence[Declaration] = ()
+
+
+class Reading(Struct):
+    """All that some sources hold."""
+
+    cases: list[Case] = []
+    #: Tools that no request holds.
+    loose: list[Entry] = []
+    #: What is found whatever the target, each with the one dialect where it does no harm.
+    findings: list[tuple[Finding, Dialect | None]] = []
+
+    def extend(self, other: Reading) -> None:
+        self.cases += other.cases
+        self.loose += other.loose
+        self.findings += other.findings
+
+    def declared(self, wire: Any, place: Place) -> list[Entry]:
+        """The tools in one item of a list of them. One that is malformed leaves a finding."""
+        try:
+            tools = read_tools([wire])
+        except InputError as error:
+            message = str(error).replace("Tool 1 is", "This is", 1)
+            inner = wire.get("function", wire) if isinstance(wire, dict) else None
+            name = inner.get("name") if isinstance(inner, dict) else None
+            tool = name if isinstance(name, str) else None
+            found = finding("invalid-declaration", "error", message, place, STANDARD, tool=tool)
+            self.findings.append((found, None))
+            return []
+        dialect = tools_dialect([wire])
+        if dialect and len(tools) > 1:
+            return _entries(tools, dialect, place)
+        return [Entry(tool, wire, place) for tool in tools]
+
+
+def request_case(payload: JSON, place: Place, dialect: Dialect | None = None) -> Case:
+    """Raises `InputError` for a malformed request."""
+    try:
+        request = decode_request(payload, dialect)
+    except InputError as error:
+        raise InputError(f"{place}: {error}" if place.file else str(error)) from None
+    assert request.dialect is not None
+    return Case(_entries(request.tools, request.dialect, place), place, request, payload)
+
+
+def with_opening(fields: JSON, dialect: Dialect) -> JSON:
+    """`fields` as a whole request."""
+    writer = codec(dialect)
+    return {writer.MESSAGES_FIELD: writer.encode_messages(OPENING.messages), **fields}
+
+
+def _entries(tools: Sequence[Declaration | Builtin], dialect: Dialect, place: Place) -> list[Entry]:
+    return [Entry(tool, codec(dialect).encode_tools([tool])[0], place) for tool in tools]

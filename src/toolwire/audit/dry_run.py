@@ -1,0 +1,168 @@
+"""One request through the code that builds the real one, noting each refusal and going on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolwire.audit.cases import OPENING, Case, Entry
+from toolwire.audit.catalogue import FORMAT, STANDARD, finding, from_note, profile_basis
+from toolwire.audit.report import Finding, Place
+from toolwire.core.errors import InputError, NotPortable
+from toolwire.core.json import dumps
+from toolwire.core.notes import Note
+from toolwire.core.requests import OutputFormat, Request
+from toolwire.core.tools import Builtin, Declaration
+from toolwire.dialects.codec import codec
+from toolwire.porting.calls import Key, key_of
+from toolwire.porting.places import relocated
+from toolwire.porting.plan import Plan
+from toolwire.profiles.profile import Profile
+from toolwire.schema.validation import validator
+
+
+class Pair(Struct, frozen=True):
+    """A function as it was declared and as it is sent."""
+
+    entry: Entry
+    declared: Declaration
+    sent: Declaration
+
+
+class DryRun:
+    """Gathers, over any number of requests, what one target changes and what it cannot take."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.findings: list[Finding] = []
+        #: What keeps the requests from being sent.
+        self.features: list[str] = []
+
+    def plan(self, case: Case) -> tuple[Plan, list[Pair]]:
+        """A plan for as much of `case` as can be sent."""
+        profile, output = self.profile, case.request.output
+        entries = self._usable(case.entries)
+        while True:
+            try:
+                plan = Plan(profile, [*(entry.tool for entry in entries), *case.blanks], output)
+                break
+            except (NotPortable, InputError) as error:
+                profile, entries, output = self._around(error, case, profile, entries, output)
+        declared: dict[Key, tuple[Entry, Declaration]] = {}
+        for entry in entries:
+            if isinstance(entry.tool, Declaration):
+                declared.setdefault(key_of(entry.tool), (entry, entry.tool))
+        sent = [tool for tool in plan.tools if isinstance(tool, Declaration)]
+        return plan, [
+            Pair(*each, tool) for each, tool in zip(declared.values(), sent, strict=False)
+        ]
+
+    def fit(self, plan: Plan, case: Case) -> tuple[Request | None, list[Finding]]:
+        """The request as it is sent, if it can be, and each change to it."""
+        request = case.request
+        # Each attempt leaves out one more thing that may have been refused.
+        for lighter in (
+            request,
+            request := replace(request, server_state=()),
+            request := replace(request, messages=OPENING.messages),
+            replace(request, choice=None, extra=None),
+        ):
+            try:
+                fitted = plan.fit(lighter)
+            except (NotPortable, InputError) as error:
+                self._refused(error, case.place)
+                continue
+            return fitted.request, self._changes(list(fitted.notes), case)
+        return None, []
+
+    def _changes(self, notes: list[Note], case: Case) -> list[Finding]:
+        request = case.request
+        if notes and case.payload and request.dialect:
+            notes = relocated(notes, case.payload, request.messages, codec(request.dialect))
+        found = [from_note(note, case.place, self.profile, None) for note in notes]
+        # With tools alone there is no setting of the user's to lose.
+        return found if case.payload else [replace(each, severity="info") for each in found]
+
+    def _usable(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Without the tools that clash with an earlier one, or that fail even alone."""
+        first: dict[Key, Declaration] = {}
+        usable = []
+        for entry in entries:
+            tool = entry.tool
+            if isinstance(tool, Declaration) and first.setdefault(key_of(tool), tool) != tool:
+                message = f"Two different tools are named {tool.name!r}."
+                self._block("duplicate-name", message, entry.place, tool.name)
+            elif not self._fails_alone(entry, quickly=True):
+                usable.append(entry)
+        return usable
+
+    def _fails_alone(self, entry: Entry, *, quickly: bool = False) -> bool:
+        """`quickly` skips what a plan for all the tools will show anyway."""
+        tool = entry.tool
+        try:
+            if isinstance(tool, Builtin) or not quickly:
+                Plan(replace(self.profile, reasoning_with_tools=True), [tool])
+            elif b'"pattern' in dumps(tool.schema):
+                validator(tool.schema)  # Nothing else compiles the regular expressions.
+        except NotPortable as error:
+            self._refused(error, entry.place)
+        except InputError as error:
+            name = getattr(tool, "name", None)
+            message = str(error).removeprefix(f"Tool {name!r}: ")
+            self._block("invalid-declaration", message, entry.place, name)
+        else:
+            return False
+        return True
+
+    def _around(
+        self,
+        error: NotPortable | InputError,
+        case: Case,
+        profile: Profile,
+        entries: list[Entry],
+        output: OutputFormat | None,
+    ) -> tuple[Profile, list[Entry], OutputFormat | None]:
+        """Record `error`, and give what to plan with so that it does not come again."""
+        if isinstance(error, InputError):
+            valid = [entry for entry in entries if not self._fails_alone(entry)]
+            if len(valid) < len(entries):
+                return profile, valid, output
+        self._refused(error, case.place)
+        feature = getattr(error, "feature", "")
+        if feature == "too-many-tools":
+            return replace(profile, max_tools=None), entries, output
+        if feature == "tools-with-reasoning":
+            return replace(profile, reasoning_with_tools=True), entries, output
+        functions = [entry for entry in entries if isinstance(entry.tool, Declaration)]
+        if feature and len(functions) < len(entries):
+            return profile, functions, output
+        if output is None:
+            raise error
+        return profile, entries, None
+
+    def _refused(self, error: NotPortable | InputError, place: Place) -> None:
+        if isinstance(error, InputError):
+            self._block("invalid-request", str(error), place)
+            return
+        feature, message = error.feature, str(error).removeprefix("/tools/0: ")
+        code = feature if feature in ("too-many-tools", "server-state") else "no-equivalent"
+        rule = {
+            "too-many-tools": "max_tools",
+            "tools-with-reasoning": "reasoning_with_tools",
+            "builtin-with-functions": "mixed_tools",
+        }.get(feature, "")
+        basis = profile_basis(self.profile, rule) or FORMAT
+        # Our errors end with their fix.
+        cause, _, fix = message.rpartition(". ")
+        if not cause or code != "no-equivalent":
+            cause, fix = cause or fix.rstrip("."), ""
+        about_tools = rule or message != str(error)
+        path = message.partition(" ")[0] if message[0] == "/" else "/tools" if about_tools else ""
+        self.findings.append(finding(code, "error", f"{cause}.", place, basis, path=path, fix=fix))
+        self.features.append(feature)
+
+    def _block(self, code: str, message: str, place: Place, tool: str | None = None) -> None:
+        self.findings.append(finding(code, "error", message, place, STANDARD, tool=tool))
+        self.features.append(code)
