@@ -49,6 +49,14 @@ def test_a_different_case_set_is_noticed_and_the_rest_compared(cli, mock_provide
     assert cli(weather_cases(51)[50:], *GATE).exit_code == 1
 
 
+def test_better_routing_does_not_fail_on_the_arguments_that_it_adds(mock_provider):
+    answer(mock_provider, {0: NO})
+    before = run(mock_provider, CASES[:3])
+    answer(mock_provider, {0: call("weather", city=7)})
+    gate = compare(run(mock_provider, CASES[:3]), before)
+    assert (gate.passed, gate.models["m"].fixed) == (True, ["c0"])
+
+
 def test_an_incomplete_run_passes_on_neither_side(mock_provider):
     answer(mock_provider, {0: Fail(500)})
     broken = run(mock_provider, CASES[:3])

@@ -55,6 +55,8 @@ def test_no_handler_runs_unasked(mock_provider, tools, paid, fields, run_handler
         ({"expected_state": {"ledger": [5]}}, 6, "State ledger: expected [5], got [6]"),
         ({"expected_answer": {"$regex": "^Paid"}}, 5, "The answer does not match"),
         ({"forbidden_tools": ["pay"]}, 5, "forbidden"),
+        ({"expected_tool": "", "expected_answer": "done"}, 5, "forbidden"),
+        ({"expected_tool": "", "expected_state": {"ledger": [5]}}, 5, None),
         ({"max_steps": 1}, 5, "max_steps"),
         ({"max_steps": 5, "expected_tool": "pay", "expected_args": {"amount": 6}}, 5, "No call"),
         ({"max_steps": 5, "expected_tool": "pay"}, "five", "No call"),

@@ -12,6 +12,9 @@ from toolwire.core.json import JSON
 from toolwire.core.messages import Message
 from toolwire.core.tools import Declaration
 
+#: In `forbidden_tools`, forbids any call.
+EVERY_TOOL = "*"
+
 
 class Expected(Struct, frozen=True, forbid_unknown_fields=True):
     """A call that should be made. The values of `args` may hold matchers."""

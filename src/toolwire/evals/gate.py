@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from functools import partial
 
 from msgspec import Struct
 
@@ -100,16 +99,27 @@ def _compare(
     then, now = ([trial for trial in run if trial.case in paired] for run in runs)
     changes = {}
     for metric in LABELS:
-        measure = steady_macro_f1 if metric == "macro_f1" else partial(value_of, metric)
-        before, after = measure(then), measure(now)
-        if before is None or after is None:
-            continue
-        drop = 100 * (after - before if metric == "hallucinated_tool_rate" else before - after)
-        p_value = None if metric == "macro_f1" else sign_test(*map(len, _moves(metric, then, now)))
-        changes[metric] = Change(before, after, round(drop, 9) > max_drop, p_value)
+        if change := _change(metric, then, now, max_drop):
+            changes[metric] = change
     passing, routing = _moves("pass_rate", then, now), _moves("routing_accuracy", then, now)
     broke, fixed = ([*dict.fromkeys(a + b)] for a, b in zip(passing, routing, strict=True))
     return Comparison(partner, len(paired), changes, broke, fixed)
+
+
+def _change(metric: str, then: list[Trial], now: list[Trial], max_drop: float) -> Change | None:
+    if metric == "macro_f1":
+        before, after, p_value = steady_macro_f1(then), steady_macro_f1(now), None
+    else:
+        # Better routing gives more cases arguments to get wrong, which is no regression.
+        both = observations(metric, then).keys() & observations(metric, now).keys()
+        before, after = (
+            value_of(metric, [t for t in run if t.case in both]) for run in (then, now)
+        )
+        p_value = sign_test(*map(len, _moves(metric, then, now)))
+    if before is None or after is None:
+        return None
+    drop = 100 * (after - before if metric == "hallucinated_tool_rate" else before - after)
+    return Change(before, after, round(drop, 9) > max_drop, p_value)
 
 
 def _moves(metric: str, then: list[Trial], now: list[Trial]) -> tuple[list[str], list[str]]:

@@ -18,7 +18,7 @@ from toolwire.client.prompts import read_history
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps, loads
 from toolwire.evals.bfcl import BfclFile, is_bfcl
-from toolwire.evals.cases import Case, Expected, Task, digest
+from toolwire.evals.cases import EVERY_TOOL, Case, Expected, Task, digest
 from toolwire.evals.rows import Row, field_name, read_rows
 
 StrPath = str | os.PathLike[str]
@@ -65,7 +65,7 @@ def read_cases(
     cases: dict[str, Case] = {}
     unnamed: Counter[str] = Counter()
     ignored: set[str] = set()
-    faults = []
+    faults: dict[str, str] = {}
     for (place, record), bfcl in _records(source):
         try:
             if not isinstance(record, dict):
@@ -83,11 +83,11 @@ def read_cases(
                 raise ValueError(f"the id {case.id!r} is already used at {cases[case.id].place}")
             cases[case.id] = check(case)
         except (ValueError, msgspec.ValidationError) as error:
-            faults.append(f"{place}: {str(error).rstrip('.')}.")
+            faults.setdefault(str(error).rstrip("."), place)
             if len(faults) == 10:
                 break
     if faults:
-        raise InputError("\n".join(faults))
+        raise InputError("\n".join(f"{place}: {fault}." for fault, place in faults.items()))
     if ignored:
         notify(f"These fields of the cases are ignored: {', '.join(sorted(ignored))}.")
     return list(cases.values())
@@ -119,6 +119,8 @@ def _fields(record: JSON, ignored: set[str]) -> JSON:
     implied = fields.keys() & {"near", *_TASK_FIELDS}
     if not (implied or {"expected_tool", "expected_calls"} & {*names}):
         raise ValueError('expected_tool is missing. Give it an empty value for "call nothing"')
+    if "expected_tool" in names:
+        fields.setdefault("expected_tool", "")
     return fields
 
 
@@ -154,11 +156,16 @@ def _case(place: str, fields: JSON) -> Case:
     task = msgspec.convert(fields, Task) if _TASK_FIELDS & fields.keys() else None
     if task and task.max_steps < 1:
         raise ValueError("max_steps must be at least 1")
+    accepted = tuple(answer.calls() for answer in (written, *written.alternatives))
+    # In a sheet, a task that is about its mocks or state has an empty expected_tool too.
+    acts = any(accepted) or fields.keys() & {"mocks", "expected_state", "forbidden_tools"}
+    if task and written.expected_tool == "" and not acts:
+        task = replace(task, forbidden_tools=(EVERY_TOOL,))
     return Case(
         "" if written.id is None else str(written.id),
         place,
         written.input,
-        tuple(answer.calls() for answer in (written, *written.alternatives)),
+        accepted,
         history=tuple(read_history(written.history)) if written.history else (),
         instructions=written.instructions,
         tags=written.tags,

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from toolwire.core.errors import InputError
 from toolwire.core.tools import Builtin, Declaration
-from toolwire.evals.cases import Case, Expected, Task
+from toolwire.evals.cases import EVERY_TOOL, Case, Expected, Task
 from toolwire.evals.matching import matchers_used
 from toolwire.evals.reading import CaseSource, StrPath, read_cases
 from toolwire.evals.results import Coverage
@@ -111,7 +111,7 @@ class Suite:
         return Expected(call.tool, args)
 
     def _check_task(self, task: Task) -> None:
-        for name in (*task.mocks, *task.approve, *task.forbidden_tools):
+        for name in (*task.mocks, *task.approve, *set(task.forbidden_tools) - {EVERY_TOOL}):
             self._require_tool(name)
         self._matchers([task.expected_state, task.expected_answer])
         if task.expected_state is not None and not self._run_handlers:

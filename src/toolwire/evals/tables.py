@@ -132,7 +132,10 @@ def gate_sections(results: Results, gate: Gate) -> Iterator[Section]:
             mark = "FAILED" if change.failed else ""
             rows.append([LABELS[metric], *shares, points, _reading(change.p_value), mark])
         against = "" if name == paired.baseline_model else f" ({paired.baseline_model})"
-        yield Section(f"{name} against the baseline{against}, on {paired.paired_cases} cases", rows)
+        if paired.changes:
+            yield Section(
+                f"{name} against the baseline{against}, on {paired.paired_cases} cases", rows
+            )
         # Of a case's repeats, a failed one has the most to say.
         ranked = sorted(results.trials[name], key=lambda trial: bool(explain(trial)))
         trials = {trial.case: trial for trial in ranked}

@@ -14,7 +14,7 @@ from toolwire.client.model import Model
 from toolwire.core.errors import InputError, ProviderError, RunError, ToolError
 from toolwire.core.json import dumps, loads
 from toolwire.core.tools import Builtin, Tool
-from toolwire.evals.cases import Case, Expected, Task
+from toolwire.evals.cases import EVERY_TOOL, Case, Expected, Task
 from toolwire.evals.matching import Matching, assign
 from toolwire.evals.results import Answer, Call, Verdict
 from toolwire.evals.scoring import Scorer
@@ -112,7 +112,7 @@ def score_task(
     problems += [
         f"Called {call.tool}, which is forbidden."
         for call in answer.calls
-        if call.tool in task.forbidden_tools
+        if {call.tool, EVERY_TOOL}.intersection(task.forbidden_tools)
     ]
     loose = dataclasses.replace(matching, loose=True)
     problems += _state_problems(task, answer.state, loose)
