@@ -6,7 +6,7 @@ import dataclasses
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, Generic, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, Unpack
 
 from typing_extensions import TypeVar
 
@@ -29,6 +29,9 @@ from toolwire.core.tools import ToolChoice
 from toolwire.execution.toolbox import Toolbox, Tools, require_positive
 from toolwire.state.journal import Journal
 from toolwire.state.stores import StoreSpec, open_store
+
+if TYPE_CHECKING:
+    from toolwire.state.log import Log
 
 ContextT = TypeVar("ContextT", default=Any)
 OutputT = TypeVar("OutputT", default=str)
@@ -57,6 +60,7 @@ class Agent(Generic[ContextT, OutputT]):
     answer is an instance of that type. With `store`, runs outlast the process. A run that reaches
     a `max_` budget raises `RunError`; past `max_context_tokens`, old exchanges are left out.
     Past `max_tools` or a provider's limit, a request holds only the tools that fit the prompt best.
+    With `log`, a path or a `Log`, each run is recorded for `toolwire logs`.
     """
 
     def __init__(
@@ -77,6 +81,7 @@ class Agent(Generic[ContextT, OutputT]):
         rank_tools: Rank | None = None,
         prompt_cache: bool = True,
         store: StoreSpec = None,
+        log: Log | str | os.PathLike[str] | None = None,
         hooks: Sequence[Hooks] = (),
     ) -> None:
         require_positive(
@@ -93,6 +98,11 @@ class Agent(Generic[ContextT, OutputT]):
         self._max_tools, self._rank_tools = max_tools, rank_tools
         # Without a store of the user's, memory holds the breakers and nothing else.
         self._state = open_store(store)
+        self.log: Log | None = None
+        if log is not None:
+            from toolwire.state.log import open_log
+
+            self.log = open_log(log)
         budgets = Budgets(max_steps, max_total_tokens, max_cost, max_seconds)
         budgets.check_prices([item.spec for item in self._models])
         self._output = None if output is None else Output(output)
@@ -107,6 +117,7 @@ class Agent(Generic[ContextT, OutputT]):
             max_context_tokens,
             None if store is None else self._state,
             tuple(hooks),
+            self.log,
         )
 
     def run(self, prompt: Prompt, **options: Unpack[RunOptions[ContextT]]) -> Run[OutputT]:

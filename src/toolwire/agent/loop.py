@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -34,7 +34,11 @@ from toolwire.execution.endings import after_first_step, dead_end
 from toolwire.execution.ledger import Entry
 from toolwire.execution.toolbox import Toolbox
 from toolwire.state.journal import Journal
+from toolwire.state.records import Record
 from toolwire.state.stores import Store, using
+
+if TYPE_CHECKING:
+    from toolwire.state.log import Log
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +55,7 @@ class Setup:
     max_context_tokens: int | None
     store: Store | None
     hooks: Sequence[Hooks]
+    log: Log | None
 
 
 class Loop:
@@ -74,7 +79,8 @@ class Loop:
             if run.done:
                 self._deliver()
             else:
-                yield from self._watched(self._steps(run._transcript))
+                flow, log = self._watched(self._steps(run._transcript)), self._setup.log
+                yield from log.watch(flow, self._record) if log else flow
         except BaseException as error:
             with suppress(AttributeError):
                 error.run = run  # type: ignore[attr-defined]
@@ -108,6 +114,24 @@ class Loop:
         finally:
             for hook in reversed(self._hooks):
                 hook.after_run(self._run, failure)
+
+    def _record(self, seconds: float, error: BaseException | None) -> Record:
+        run, transcript = self._run, self._run._transcript
+        given = transcript.started.messages if transcript.started else []
+        return Record(
+            id=run.id,
+            given=self._instructed(list(given)),
+            added=run.messages[len(given) :],
+            attempts=run.attempts,
+            calls=[*run.calls, *run.pending],
+            notes=run.notes,
+            tools=self._setup.box.declarations,
+            offered=transcript.offered,
+            choice=self._setup.choice,
+            seconds=seconds,
+            error=error,
+            paused=not run.done,
+        )
 
     def _steps(self, transcript: Transcript) -> Flow[None]:
         repeats, last_failure = 0, None
@@ -176,13 +200,17 @@ class Loop:
         self._chain = self._chain or router.chain(names)
         return self._chain
 
-    def _outgoing(self, transcript: Transcript, notes: list[Note]) -> list[Message]:
-        messages, instructions = transcript.messages(), self._setup.instructions
-        if transcript.started and (own := transcript.started.instructions) is not None:
+    def _instructed(self, messages: list[Message]) -> list[Message]:
+        started, instructions = self._run._transcript.started, self._setup.instructions
+        if started and (own := started.instructions) is not None:
             instructions = system_message(own)
         # A history from a vendor's format may open with the same instructions.
         if instructions and (messages[0].role, messages[0].text) != ("system", instructions.text):
             messages.insert(0, instructions)
+        return messages
+
+    def _outgoing(self, transcript: Transcript, notes: list[Note]) -> list[Message]:
+        messages = self._instructed(transcript.messages())
         if limit := self._setup.max_context_tokens:
             messages, trimmed = trim(messages, limit)
             notes += trimmed

@@ -41,6 +41,7 @@ _SHOWN_CHARS = 300
 @click.option("--max-steps", type=click.IntRange(1), default=25, show_default=True)
 @click.option("--max-tokens", type=click.IntRange(1), help="The most tokens in one reply.")
 @click.option("--store", metavar="PATH_OR_URL", help="Keep the run here, so that it can continue.")
+@click.option("--log", metavar="PATH", help="Record the run here, for `toolwire logs`.")
 @click.option("--run-id", help="With --store, the run to start or continue.")
 @format_option()
 def command(
@@ -60,6 +61,7 @@ def command(
 
     # A tool's failure is shown as one line of progress, in place of a logged traceback.
     logging.getLogger("toolwire").addHandler(logging.NullHandler())
+    logging.getLogger("toolwire.log").addHandler(logging.lastResort or logging.NullHandler())
     display = _Display(sys.stdout if output_format == "text" else None)
     try:
         # What a tool prints must not end up in the result.
