@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from toolwire.cli.shared import print_json, warn
+from toolwire.cli.shared import format_option, print_json, warn
 from toolwire.core.errors import InputError, ProviderError
 from toolwire.core.tools import DIALECTS
 from toolwire.execution.documents import read_document
@@ -18,19 +18,13 @@ from toolwire.porting.conversion import convert
 )
 @click.option("--model", metavar="NAME", help="The model to fit the payload to.")
 @click.option("--from", "source", metavar="DIALECT", help="FILE's dialect. Detected by default.")
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["payload", "json"], case_sensitive=False),
-    default="payload",
-    show_default=True,
-    help="json prints one object with payload, notes and model.",
-)
+@format_option()
 def command(file: str, to: str, model: str | None, source: str | None, output_format: str) -> None:
     """Rewrite a request, reply or list of tools for another provider.
 
     FILE is JSON or YAML, or - for standard input. The payload goes to stdout, and a note for each
-    change to stderr. Exits 1 if the target has no equivalent of something in FILE.
+    change to stderr; --format json prints one object with payload, notes and model. Exits 1 if
+    the target has no equivalent of something in FILE.
     """
     try:
         converted = convert(read_document(file), to, source=source, model=model)

@@ -117,10 +117,13 @@ def _request(
     if request.dialect == profile.dialect:
         fitted, body = _within_dialect(plain(payload), request, profile, notes)
     else:
-        fitted, body, found = _fit(request, profile)
+        # Code that reads the target's calls without `restore` must still get what it declared.
+        fitted, body, found = _fit(request, replace(profile, strict_reencodes=False))
         notes += found
     if notes:
-        notes = relocated(notes, payload, request.messages, codec(request.dialect))
+        notes = relocated(
+            list(dict.fromkeys(notes)), payload, request.messages, codec(request.dialect)
+        )
     way_back = partial(_restore, fitted.plan, fitted, request.dialect)
     return Converted(body, notes, profile.model, way_back)
 

@@ -7,7 +7,7 @@ from toolwire.core.json import JSON, merge
 from toolwire.core.notes import Note
 from toolwire.core.requests import Request
 from toolwire.core.tools import Builtin
-from toolwire.profiles.models import model_data
+from toolwire.profiles.models import model_data, vendor_of
 from toolwire.profiles.profile import Profile
 
 # A provider's own bookkeeping, which tells another model nothing.
@@ -37,14 +37,14 @@ def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note
                 f"{profile.label} cannot read. Send the whole conversation in its place.",
                 feature="server-state",
             )
-        shared = profile.shared_fields.get(request.dialect or "", ())
+        # A compatible server gives the same fields values of its own.
+        known = request.model is None or vendor_of(request.model)
+        shared = profile.shared_fields.get(request.dialect or "", ()) if known else ()
         for key, value in extra.items():
             if key not in shared and key[:1] != "_":
-                inner = (
-                    [f"/{name}" for name in value] if value and isinstance(value, dict) else [""]
-                )
-                text = f"{profile.dialect} has no such field."
-                notes += [Note("field-dropped", "dropped", f"/{key}{at}", text) for at in inner]
+                inner = f" ({', '.join(value)})" if value and isinstance(value, dict) else ""
+                text = f"{profile.dialect} has no equivalent of {key}{inner}."
+                notes.append(Note("field-dropped", "dropped", f"/{key}", text))
         extra = {key: value for key, value in extra.items() if key in shared}
     # A conversation that is kept on the server has to go on being stored.
     defaults = {} if request.server_state else dict(profile.fields)

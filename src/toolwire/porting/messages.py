@@ -25,6 +25,7 @@ from toolwire.profiles.profile import Profile
 
 #: What must agree between a call and its result: the id, the name and whether it is free text.
 Link = tuple[str, str, bool]
+_SILENCE = (Text(""),)
 
 
 class Fit(Struct):
@@ -174,7 +175,9 @@ class MessageFitter:
     def _result(self, result: ToolResult, own: bool, fit: Fit, moved: list[Part]) -> ToolResult:
         profile = self._profile
         parts: list[Text | Media | Opaque] = []
-        for given in result.parts:
+        # Output that is the empty string is accepted, unlike an empty block or list of blocks.
+        silent = result.parts == _SILENCE and "_form" not in (result.extra or ())
+        for given in () if silent and not profile.blank_text else result.parts:
             part = self._part(given, own, own, fit, moved)
             if isinstance(part, Media) and not fits_in_result(part, profile, result.is_error):
                 part = self._move(part, fit, moved)
@@ -182,7 +185,7 @@ class MessageFitter:
                 parts.append(part)
         if not parts and not profile.blank_text:
             parts.append(Text("The tool failed." if result.is_error else "(no output)"))
-            code = "empty-error" if result.is_error else "empty-result"
+            code = "empty-result" if silent and not result.is_error else "empty-content"
             fit.notes.append(Note(code, "rewritten", "", "An empty result has a placeholder."))
         # Only a failure that the text does not already show needs saying.
         if result.is_error and not profile.error_flag and '"error_code"' not in result.text[:200]:

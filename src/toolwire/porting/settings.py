@@ -40,7 +40,7 @@ def check_reasoning_stops(profile: Profile) -> None:
     if always and profile.is_certain("efforts") and profile.is_certain("reasoning_with_tools"):
         raise NotPortable(
             f"{profile.label} always reasons, and over {profile.dialect} it takes no tools while "
-            "it does. Reach it over its provider's other dialect, or choose another model.",
+            f"it does. Use {' or '.join([*profile.shared_fields, 'another model'])}.",
             feature="tools-with-reasoning",
         )
 

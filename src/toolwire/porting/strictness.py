@@ -26,7 +26,12 @@ class Lowering(Struct):
 
 
 def lower_for(
-    profile: Profile, schema: JSON, strict: bool | None, owner: str, rules: str | None = None
+    profile: Profile,
+    schema: JSON,
+    strict: bool | None,
+    owner: str,
+    rules: str | None = None,
+    reencode: bool = True,
 ) -> Lowering:
     """`schema` in strict mode if that is asked for, or is the default and costs nothing.
 
@@ -37,9 +42,9 @@ def lower_for(
         why = f"{profile.label} has no strict mode"
         if profile.strict_schema:
             lowered = _lower(schema, rules or profile.strict_schema, owner)
-            if lowered.fits and (strict or not lowered.reencoded):
+            if lowered.fits and (not lowered.reencoded or (strict and reencode)):
                 return Lowering(schema, owner, lowered, True)
-            why = f"The schema is past the limits of strict mode on {profile.label}"
+            why = f"Strict mode on {profile.label} cannot hold the schema as it is"
         refusal = ("strict-unavailable", why) if strict else None
     return Lowering(schema, owner, _lower(schema, rules or profile.schema, owner), False, refusal)
 

@@ -50,6 +50,7 @@ class Toolset:
                 tool.strict,
                 f"Tool {tool.name!r}",
                 profile.openapi_schema if self._is_openapi(tool) else None,
+                profile.strict_reencodes,
             )
             for key, tool in declared.items()
             if not (tool.free_text and profile.free_text_tools)

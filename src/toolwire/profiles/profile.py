@@ -48,6 +48,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     #: The rules for an output schema, where they differ from those for tools.
     output_schema: str | None = None
     strict_by_default: bool = False
+    #: Whether a tool that asks for strict mode gets it even if its arguments must be re-encoded.
+    strict_reencodes: bool = True
     #: The spelling that turns strict mode on, where that is for the whole request.
     strict_spelling: str | None = None
     max_strict_tools: Count | None = None

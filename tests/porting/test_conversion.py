@@ -1,0 +1,154 @@
+import json
+import re
+
+import pytest
+from click.testing import CliRunner
+
+import toolwire as tw
+from tests.porting.payloads import (
+    ALL,
+    ANTHROPIC,
+    CHAT,
+    GEMINI,
+    RESPONSES,
+    USER,
+    calls,
+    chat,
+    claude,
+    codes,
+    function,
+    obj,
+    port,
+    result,
+)
+from tests.support import ROOT
+from toolwire.cli import main
+from toolwire.dialects.detection import read_tools
+from toolwire.porting.conversion import MAX_ENTRIES
+
+
+def reply(message, finish="tool_calls"):
+    return {"id": "r", "model": "m", "choices": [{"message": message, "finish_reason": finish}]}
+
+
+@pytest.mark.parametrize(
+    ("to", "model", "chosen", "noted"),
+    [
+        (RESPONSES, None, "gpt-5", False),
+        (ANTHROPIC, None, "claude-sonnet-5-6", True),
+        (GEMINI, None, "gemini-3.8-flash", True),
+        (ANTHROPIC, "claude-opus-5", "claude-opus-5", False),
+        ("anthropic:claude-opus-5", None, "claude-opus-5", False),
+        ("openai:gpt-5.5", None, "gpt-5.5", False),
+        (CHAT, "gpt-4o", "gpt-4o", False),
+    ],
+)
+def test_the_model(to, model, chosen, noted):
+    converted = port(chat(), to, model)
+    assert converted.model == converted.payload.get("model", chosen) == chosen
+    assert ("model-chosen" in codes(converted)) is noted
+
+
+@pytest.mark.parametrize("target", ALL)
+def test_tool_lists_convert_and_then_stay_as_they_are(target):
+    listing = {
+        "tools": [{"name": "a", "description": "A.", "inputSchema": obj(x={"type": "string"})}]
+    }
+    tools = tw.convert(listing, target).payload
+    assert [(tool.name, list(tool.schema["properties"])) for tool in read_tools(tools)] == [
+        ("a", ["x"])
+    ]
+    again = tw.convert(tools, target)
+    assert (again.payload, again.notes) == (tools, [])
+
+
+def test_a_reply_gets_ids_that_its_new_dialect_takes_and_notes_what_it_loses():
+    converted = tw.convert(reply(calls(("a:0", "a"), reasoning_content="Hm.")), ANTHROPIC)
+    [block] = converted.payload["content"]
+    assert block["id"].startswith("call_")
+    assert codes(converted) == {"id-replaced", "reasoning-dropped"}
+
+
+def test_a_broken_call_never_becomes_one_that_can_run():
+    broken = calls(("c", "a", '{"x": '))
+    assert tw.parse(tw.convert(reply(broken, "length"), ANTHROPIC).payload).stop == "length"
+    with pytest.raises(tw.NotPortable, match="not a JSON object"):
+        tw.convert(reply(broken), ANTHROPIC)
+
+
+def test_json_text_and_event_streams_are_read():
+    assert tw.convert(json.dumps(chat()), GEMINI) == tw.convert(chat(), GEMINI)
+    chunk = {"choices": [{"index": 0, "delta": {"content": "Hi"}, "finish_reason": "stop"}]}
+    body = tw.convert(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", ANTHROPIC).payload
+    assert body["content"] == [{"type": "text", "text": "Hi"}]
+
+
+def test_a_note_points_into_the_payload_as_given():
+    history = calls(("1", "a"), ("2", "a")), result("1"), result("2"), calls(("3", "a"))
+    request = chat(*history, max_tokens=9)
+    assert [note.path for note in port(request, RESPONSES).notes] == ["/messages/4", "/max_tokens"]
+    request = claude({"role": "assistant", "content": []}, USER, system="Help.")
+    assert [note.path for note in port(request, CHAT, "gpt-5").notes] == ["/messages/1"]
+
+
+def nested(depth):
+    value = {}
+    for _ in range(depth):
+        value = {"type": "object", "properties": {"a": value}}
+    return value
+
+
+@pytest.mark.parametrize(
+    ("payload", "options", "message"),
+    [
+        (chat(), {"to": "openai"}, "'openai-chat' or 'openai-responses'"),
+        (chat(), {"to": "claude"}, "Target 'claude' is unknown"),
+        (chat(), {"to": None}, "are strings"),
+        (chat(), {"source": "chat"}, "Dialect 'chat' is unknown"),
+        (3, {}, "not a request"),
+        ("{", {}, "not JSON"),
+        ({"tools": 3}, {}, "Tool 1"),
+        ({"messages": [{"content": "x"}]}, {}, r"messages\[0\]"),
+        ({"messages": [USER] * (MAX_ENTRIES + 1)}, {}, "the limit is 100,000"),
+        (chat(metadata=nested(5000)), {}, "nested too deeply"),
+        (chat(tools=[function("a", nested(300))]), {}, "nest|deep"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_is_refused_in_words(payload, options, message):
+    with pytest.raises(tw.InputError, match=message):
+        tw.convert(payload, **{"to": GEMINI, **options})
+
+
+def run(payload, *options):
+    return CliRunner().invoke(main, ["convert", "-", *options], input=json.dumps(payload))
+
+
+def test_the_command_prints_the_payload_and_its_notes_apart():
+    done = run(chat(seed=1), "--to", ANTHROPIC, "--model", "claude-opus-5", "--from", CHAT)
+    assert (done.exit_code, json.loads(done.stdout)["model"]) == (0, "claude-opus-5")
+    assert "dropped: /seed" in done.stderr
+    whole = json.loads(run(chat(), "--to", GEMINI, "--format", "json").stdout)
+    assert (whole["model"], whole["notes"][0]["code"]) == ("gemini-3.8-flash", "model-chosen")
+
+
+@pytest.mark.parametrize(
+    ("payload", "status", "message"),
+    [
+        ({"input": "Hi", "previous_response_id": "r"}, 1, "previous_response_id"),
+        ({"nothing": 1}, 2, "not a request"),
+        ({"error": {"message": "Overloaded"}}, 2, "Overloaded"),
+    ],
+)
+def test_the_commands_exit_codes(payload, status, message):
+    done = run(payload, "--to", GEMINI)
+    assert (done.exit_code, done.stdout, message in done.stderr) == (status, "", True)
+
+
+def test_the_manual_lists_every_note_code():
+    source = "".join(path.read_text() for path in (ROOT / "src/toolwire/porting").glob("*.py"))
+    used = set(
+        re.findall(r'(?:Note\(\s*|_note\(tool, |code\b[^"\n]*)"([a-z]+(?:-[a-z]+)+)"', source)
+    )
+    assert len(used) > 40
+    assert used <= set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/converting.md").read_text()))
