@@ -1,0 +1,32 @@
+"""The request to convert: 12 tools, 20 messages in five exchanges, and a new prompt."""
+
+import json
+
+from scenario import ARGUMENTS, MAX_TOKENS, MODELS, declarations
+
+
+def request(dialect, edition):
+    """In Chat or Anthropic format. Each `edition` has schemas that no other has."""
+    chat, tools, messages = dialect == "openai-chat", declarations(12, edition), []
+    for n in range(5):
+        id, name, args = f"call_{n}", f"report_{n}", {"city": f"Town {n}", **ARGUMENTS}
+        result = json.dumps({"proof": f"receipt-{n}", "detail": "Mild and dry."})
+        messages.append({"role": "user", "content": f"Question {n}: how is the weather there?"})
+        if chat:
+            function = {"name": name, "arguments": json.dumps(args)}
+            call = {"id": id, "type": "function", "function": function}
+            messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+            messages.append({"role": "tool", "tool_call_id": id, "content": result})
+        else:
+            call = {"type": "tool_use", "id": id, "name": name, "input": args}
+            messages.append({"role": "assistant", "content": [call]})
+            block = {"type": "tool_result", "tool_use_id": id, "content": result}
+            messages.append({"role": "user", "content": [block]})
+        messages.append({"role": "assistant", "content": f"Answer {n}: it is mild and dry."})
+    messages.append({"role": "user", "content": "Thank you. And tomorrow?"})
+    if chat:
+        tools = [{"type": "function", "function": tool} for tool in tools]
+    else:
+        tools = [{"input_schema": tool.pop("parameters"), **tool} for tool in tools]
+    fields = {"model": MODELS[dialect], "max_tokens": MAX_TOKENS}
+    return {**fields, "messages": messages, "tools": tools}

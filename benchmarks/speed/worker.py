@@ -1,0 +1,121 @@
+"""One contender on one workload: `worker.py CONTENDER WORKLOAD DIALECT PORT`.
+
+It does the work once. Then, for each line that it reads, it prints the CPU milliseconds of doing
+it again. Every answer is checked.
+"""
+
+import json
+import socket
+import sys
+import time
+from importlib import import_module
+from itertools import count
+
+import scenario
+from scenario import answer, functions, prompt
+
+SAMPLE_SECONDS = 0.1
+
+
+def expect(got, wanted):
+    if got != wanted:
+        raise ValueError(f"wrong answer: {got!r:.200}, not {wanted!r}")
+
+
+def round_(client):
+    run = client(functions(12)).run
+    return lambda: expect(run(prompt(3, parallel=3))[0], answer(12, 3))
+
+
+def history(client):
+    run, messages = client(functions(128)).run, []
+    for turn in range(25):
+        _, messages = run(prompt(turn + 1), messages)
+    return lambda: expect(run(prompt(25), messages)[0], answer(128, 25))
+
+
+def steps(client, length=20):
+    run = client(functions(12, result_bytes=2000)).run
+    return lambda: expect(run(prompt(length))[0], answer(12, length))
+
+
+def burst(client, events=5000, paced=False):
+    stream = client(functions(12)).stream
+    return lambda: expect(stream(prompt(1, events=events, paced=paced)), answer(12, 1))
+
+
+def trickle(client):
+    return burst(client, paced=True)
+
+
+def concurrent(client):
+    import asyncio
+
+    async def build():
+        return client(functions(12, is_async=True), is_async=True)
+
+    async def rounds():
+        for text in await asyncio.gather(*(arun(prompt(3, parallel=3)) for _ in range(200))):
+            expect(text, answer(12, 3))
+
+    loop = asyncio.new_event_loop()
+    arun = loop.run_until_complete(build()).arun
+    return lambda: loop.run_until_complete(rounds())
+
+
+def conversion(module, target, unseen):
+    """Times the conversion alone, of a payload that has just been parsed."""
+    from payloads import request
+
+    source = "anthropic" if target == "openai-chat" else "openai-chat"
+    convert, editions = module.converter(source, target), count()
+
+    def once():
+        payload = json.loads(json.dumps(request(source, f"-{next(editions)}" if unseen else "")))
+        began = time.process_time()
+        converted = convert(payload)
+        seconds = time.process_time() - began
+        text = json.dumps(converted, default=dict)
+        marks = scenario.TOOL_MARK, "How far", "Question", "Town", "receipt-", "Answer"
+        expect([text.count(mark) for mark in marks], [12, 12, 5, 5, 5, 5])
+        return seconds
+
+    return once
+
+
+def timed(work):
+    def once():
+        began = time.process_time()
+        work()
+        return time.process_time() - began
+
+    return once
+
+
+def prepare(contender, workload, dialect, port):
+    """A function that does the work once, and returns its CPU seconds."""
+    module = import_module(f"contenders.with_{contender.replace('-', '_')}")
+    if workload.startswith("convert"):
+        return conversion(module, dialect, unseen=workload == "convert-unseen")
+    url = scenario.base_url(dialect, port)
+    build = round_ if workload in ("cold", "round") else globals()[workload]
+    return timed(build(lambda tools, **options: module.client(dialect, url, tools, **options)))
+
+
+def loopback_only(host, *args, look_up=socket.getaddrinfo, **kwargs):
+    if host not in ("127.0.0.1", b"127.0.0.1"):
+        raise OSError(f"the benchmark does not look up {host!r}")
+    return look_up(host, *args, **kwargs)
+
+
+if __name__ == "__main__":
+    socket.getaddrinfo = loopback_only
+    results, sys.stdout = sys.stdout, sys.stderr  # Some libraries print.
+    once = prepare(*sys.argv[1:])
+    once()
+    print(0, file=results, flush=True)
+    for _ in sys.stdin:
+        samples, until = [], time.process_time() + SAMPLE_SECONDS
+        while time.process_time() < until and (not samples or samples[0] < SAMPLE_SECONDS / 4):
+            samples.append(once())
+        print(1000 * sum(samples) / len(samples), file=results, flush=True)
