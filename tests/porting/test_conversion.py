@@ -107,6 +107,11 @@ def nested(depth):
         (chat(), {"source": "chat"}, "Dialect 'chat' is unknown"),
         (3, {}, "not a request"),
         ("{", {}, "not JSON"),
+        (
+            {"contents": [{"parts": [{"inlineData": {"mimeType": "text/plain", "data": "é"}}]}]},
+            {"to": ANTHROPIC},
+            "not base64",
+        ),
         ({"tools": 3}, {}, "Tool 1"),
         ({"messages": [{"content": "x"}]}, {}, r"messages\[0\]"),
         ({"messages": [USER] * (MAX_ENTRIES + 1)}, {}, "the limit is 100,000"),

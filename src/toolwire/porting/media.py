@@ -45,11 +45,14 @@ def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> M
             return media
         if matcher(profile.media)(mime_type):
             raise _refusal(profile, f"{mime_type} by URL", f"{kind}-url")
-    elif matcher(profile.media)(mime_type) or not profile.is_certain("media"):
-        return media
-    elif _TEXTUAL(mime_type):
-        notes.append(Note("document-inlined", "rewritten", "", f"{mime_type} is sent as text."))
-        return _as_text(media)
+    else:
+        # Read first, since an encoder may decode it too and takes its base64 on trust.
+        text = _as_text(media) if _TEXTUAL(mime_type) else None
+        if matcher(profile.media)(mime_type) or not profile.is_certain("media"):
+            return media
+        if text is not None:
+            notes.append(Note("document-inlined", "rewritten", "", f"{mime_type} is sent as text."))
+            return text
     raise _refusal(profile, mime_type, kind, "Remove it, or choose a model that reads it")
 
 
@@ -63,12 +66,10 @@ def fits_in_result(media: Media, profile: Profile, is_error: bool) -> bool:
 
 def _as_text(media: Media) -> Text:
     try:
-        text = base64.b64decode(media.data or "", altchars=b"-_").decode("utf-8", "replace")
+        text = base64.urlsafe_b64decode(media.data or "").decode("utf-8", "replace")
     except ValueError:
         raise InputError(f"The data of a {media.mime_type} document is not base64.") from None
-    return replace(
-        Text(f"{media.filename}:\n{text}" if media.filename else text), cache=media.cache
-    )
+    return Text(f"{media.filename}:\n{text}" if media.filename else text, cache=media.cache)
 
 
 def _refusal(

@@ -114,7 +114,11 @@ class Toolset:
         self, declared: dict[Key, Declaration], builtins: dict[int, Builtin]
     ) -> dict[Key, str]:
         """Legal names stay. The rest are handled in sorted order, so the given one is moot."""
-        reserved = {tool.data.get("name", "") for tool in builtins.values() if tool.data}
+        reserved = {
+            str(tool.data.get("name"))
+            for tool in builtins.values()
+            if tool.data and "name" in tool.data
+        }
         grouped = self._profile.namespaces
         names = {
             key: key[1]
