@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -45,7 +45,10 @@ _LABELLED = r"""(?ix) (?P<label> (?:%s) (?:
         | [ ](?:is|was):?[ ]
         | [ ](?=["'`]|[^\s\d]{0,40}\d) (?=\S{6})
     ) (?P<quote> \\?["'`] )? )
-    (?P<value> (?(quote) (?:(?!(?P=quote))(?:\\.|[^\n]))++ | [!#-&(-~]*[!#-&(*+\-/-9<-\\^-|~] ))"""
+    (?P<value> (?(quote)
+        (?:(?!(?P=quote))(?:\\.|[^\n]))++
+        | [^\s"'\u3000-\u303f\uff01-\uff0f]+ (?<![.,;:)\]}])
+    ))"""
 # Prose about a secret, such as "the password is wrong".
 _PROSE = re.compile(
     r"(?i)an?|the|your|my|not?|now|too|in|on|to|for|that|still|none|null|true|false|str|string"
@@ -85,6 +88,13 @@ class Rules:
         self.hints = [each[0].lower() for each in words] + _NAME_HINTS.split() * secrets
         labels = [rf"(?<![a-z0-9]){name}" for name in names] + [_NAMES] * secrets
         self.labelled = re.compile(_LABELLED % "|".join(labels))
+        # JSON's escapes could hide any hint.
+        shapes = [hint for hints, _ in _SHAPES for hint in hints]
+        self._every_hint = [*self.hints, *shapes, "://", r"\u", r"\/"]
+
+    def may_apply(self, text: str) -> bool:
+        own = self.patterns or self.function
+        return bool(own) or any(map(text.lower().__contains__, self._every_hint))
 
 
 class Redactor:
@@ -94,15 +104,18 @@ class Redactor:
     `echoes` removes them wherever else they stand.
     """
 
-    def __init__(self, rules: Rules, echoes: Iterable[str] = ()) -> None:
-        self._rules, self._echoes = rules, sorted(echoes, key=len, reverse=True)
+    def __init__(self, rules: Rules, echoes: Collection[str] = ()) -> None:
+        self._rules, self._echoes = rules, _Echoes(echoes) if echoes else None
         self._done: dict[str, str] = {}
         self.found: set[str] = set()
 
     def text(self, text: str) -> str:
         """Text that is JSON stays JSON."""
         if (clean := self._done.get(text)) is None:
-            clean = self._done[text] = self._json(text) or self._prose(valid_text(text))
+            clean = text
+            if self._echoes or self._rules.may_apply(text):
+                clean = self._json(text) or self._prose(valid_text(text))
+            self._done[text] = clean
         return clean
 
     def value(self, value: Any, name: str = "") -> Any:
@@ -115,7 +128,10 @@ class Redactor:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
-            return {self.text(key): self.value(item, key) for key, item in value.items()}
+            # Headers and form fields often come as {"name": ..., "value": ...}.
+            label = "value" in value and (value.get("name") or value.get("key"))
+            names = {"value": label} if isinstance(label, str) else {}
+            return {self.text(k): self.value(v, names.get(k, k)) for k, v in value.items()}
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
         if self._echoes or self._rules.patterns or self._rules.function:
@@ -151,7 +167,8 @@ class Redactor:
         except ValueError:
             return None
         clean = self.value(value)
-        return text if clean == value else dumps(clean).decode()
+        # A repeated key hides its earlier values from `value`.
+        return self.identifier(text) if clean == value else dumps(clean).decode()
 
     def _prose(self, text: str) -> str:
         rules, lowered = self._rules, text.lower()
@@ -161,9 +178,8 @@ class Redactor:
                 text = _URL_PASSWORD.sub(self._url, text)
         for pattern in rules.patterns:
             text = pattern.sub(lambda match: match[0] and MARK, text)
-        for echo in self._echoes:
-            if echo in text:
-                text = MARK.join([piece.replace(echo, MARK) for piece in text.split(MARK)])
+        if self._echoes:
+            text = self._echoes.removed(text)
         if any(map(lowered.__contains__, rules.hints)):
             text = rules.labelled.sub(self._labelled, text)
         if rules.function and not isinstance(text := rules.function(text), str):
@@ -183,11 +199,35 @@ class Redactor:
         return match["label"] + MARK
 
     def _remember(self, value: Any) -> None:
+        if value == MARK:
+            return
         if isinstance(value, dict | list):
             for item in value.values() if isinstance(value, dict) else value:
                 self._remember(item)
         elif not isinstance(value, bool | None) and len(text := str(value)) >= _SHORTEST_ECHO:
-            self.found |= {text, text.removeprefix("Bearer "), dumps(text).decode()[1:-1]} - {""}
+            self.found |= {text, text.removeprefix("Bearer "), dumps(text).decode()[1:-1]}
+
+
+class _Echoes:
+    """Finds any of some exact texts, in a time that does not grow with their number."""
+
+    def __init__(self, texts: Collection[str]) -> None:
+        self._texts = {MARK, *texts}  # So that nothing is found inside a mark.
+        self._lengths: dict[str, set[int]] = {}
+        for text in self._texts:
+            self._lengths.setdefault(text[:_SHORTEST_ECHO], set()).add(len(text))
+
+    def removed(self, text: str) -> str:
+        if len(self._texts) < 64 and not any(map(text.__contains__, self._texts)):
+            return text
+        pieces, end = [], 0
+        for at in range(len(text)):
+            if lengths := self._lengths.get(text[at : at + _SHORTEST_ECHO]):
+                fits = [at + n for n in lengths if text[at : at + n] in self._texts]
+                if fits and at >= end:
+                    pieces.append(text[end:at])
+                end = max([end, *fits])
+        return MARK.join([*pieces, text[end:]])
 
 
 def _without_shapes(text: str, lowered: str) -> str:

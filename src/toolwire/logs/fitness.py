@@ -1,0 +1,35 @@
+"""What makes a run unfit to export."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from toolwire.core.messages import Media, Message, Opaque, Reasoning, ToolResult
+from toolwire.state.records import LoggedCall
+
+# The call itself was wrong, or a person said no to it.
+_BAD_CALLS = {"UNKNOWN_TOOL", "INVALID_JSON", "INVALID_ARGUMENTS", "TRUNCATED", "DENIED"}
+
+
+class Unfit(Exception):
+    """The run is left out. The message is the reason, in the same words for every such run."""
+
+
+def check_calls(calls: Iterable[LoggedCall]) -> None:
+    """A valid call that its tool failed to carry out is no fault of the model's, so it passes."""
+    if any(call.error in _BAD_CALLS or not isinstance(call.args, dict) for call in calls):
+        raise Unfit("a call was invalid or denied")
+
+
+def replayable(messages: Iterable[Message]) -> list[Message]:
+    """`messages` without their reasoning, which the log holds only to be read."""
+    kept = []
+    for message in messages:
+        parts = tuple([part for part in message.parts if not isinstance(part, Reasoning)])
+        for outer in parts:
+            for part in outer.parts if isinstance(outer, ToolResult) else (outer,):
+                if isinstance(part, Opaque) or (isinstance(part, Media) and not part.url):
+                    raise Unfit("the log does not keep its media or a built-in tool's work")
+        if parts:
+            kept.append(Message(message.role, parts))
+    return kept
