@@ -19,11 +19,13 @@ from toolwire.audit.catalogue import (
 )
 from toolwire.audit.dry_run import Pair
 from toolwire.audit.report import Basis, Finding
+from toolwire.core.json import dumps
 from toolwire.core.notes import Note
 from toolwire.core.tools import Declaration
 from toolwire.porting.names import matcher
 from toolwire.profiles.profile import Profile
 from toolwire.profiles.schema_rules import schema_rules
+from toolwire.schema import nodes
 from toolwire.schema.lowering import ADVISORY, lower
 from toolwire.schema.rules import SchemaRules
 
@@ -90,7 +92,7 @@ def _causes(
         return
     # Where strict mode is set for the whole request, a declaration cannot ask for it.
     rules = rules_for(tool, profile, strict=bool(tool.strict) and not profile.strict_spelling)
-    changes = [note for note in lower(tool.schema, rules).notes if note.code not in ADVISORY]
+    changes = [note for note in lower(tool.schema, rules).notes if _is_needed(note, tool)]
     causes = [found for note in changes if (found := _cause(note, tool, rules))]
     if changes and not causes:
         causes = [(changes[0].path, changes[0].message, _OTHER, STANDARD)]
@@ -106,12 +108,21 @@ def budget_basis(profile: Profile, note: Note) -> Basis:
     return profile_basis(profile, f"max_strict_{kind}s") or FORMAT
 
 
+def _is_needed(note: Note, tool: Declaration) -> bool:
+    if note.code == "respelt" and note.path.endswith("/type"):
+        # A sound type is also respelt when it takes in the `nullable` beside it.
+        typed = (node["type"] for _, node in nodes.walk(tool.schema) if "type" in node)
+        names = (name for kind in typed for name in (kind if isinstance(kind, list) else [kind]))
+        return any(name not in nodes.BY_TYPE for name in names)
+    return note.code not in ADVISORY
+
+
 def _cause(note: Note, tool: Declaration, rules: SchemaRules) -> tuple[str, str, str, Basis] | None:
     """None for a change that only follows from another."""
     keyword = note.path.rpartition("/")[2]
     if note.code == "respelt":
         # Only a provider that vets schemas is known to mind an older spelling.
-        vets = rules.typed or rules.refused_at_root
+        vets = (rules.typed or rules.refused_at_root) and keyword != "nullable"
         basis = STANDARD if vets else replace(STANDARD, grade="unverified")
         return note.path, f"{keyword} is not valid JSON Schema 2020-12 as written.", _RESPELL, basis
     rule = schema_rule(note, rules)
@@ -124,7 +135,7 @@ def _cause(note: Note, tool: Declaration, rules: SchemaRules) -> tuple[str, str,
     found = schema_basis(rules, rule)
     if found is None:
         return None
-    if _is_precaution(note, rules):
+    if _is_precaution(note, tool, rules):
         found = replace(found, grade="unverified")
     if rule == "keywords" and note.code.endswith(("-described", "-dropped", "-any-of", "-merged")):
         fix = "Remove the keyword, or send the tool through toolwire."
@@ -137,9 +148,13 @@ def _cause(note: Note, tool: Declaration, rules: SchemaRules) -> tuple[str, str,
     return note.path, cause, fix, found
 
 
-def _is_precaution(note: Note, rules: SchemaRules) -> bool:
+def _is_precaution(note: Note, tool: Declaration, rules: SchemaRules) -> bool:
     """Whether the compiler applies a rule beyond the cases that its evidence covers."""
     if note.code == "property-renamed":
         return note.path.count("/") > 2
+    if note.code == "enum-typed" and b'"const"' not in dumps(tool.schema):
+        return rules.type_lists
+    if note.code in ("enum-typed", "all-of-merged"):
+        return not rules.all_required and rules.type_lists and note.path != "/allOf"
     # Annotations have been seen to be refused only where the schema is a fixed set of fields.
     return note.code.startswith("annotation-") and rules.type_lists

@@ -61,6 +61,8 @@ class Reading(Struct):
             tools = read_tools([wire])
         except InputError as error:
             message = str(error).replace("Tool 1 is", "This is", 1)
+            if not isinstance(wire, dict):
+                message = f"A declaration is a JSON object, not {wire!r:.40}."
             inner = wire.get("function", wire) if isinstance(wire, dict) else None
             name = inner.get("name") if isinstance(inner, dict) else None
             tool = name if isinstance(name, str) else None

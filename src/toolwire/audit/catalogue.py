@@ -33,9 +33,7 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "too-many-tools": Kind(
-        "limits", "Offer fewer tools at a time, chosen by a router.", "max_tools"
-    ),
+    "too-many-tools": Kind("limits", "Let a router pick the tools for each request.", "max_tools"),
     "unverified-limit": Kind("limits", "Try the full set on the real provider.", "max_tools"),
     "server-state": Kind("request", "Keep the conversation yourself, and send all of it."),
     "no-equivalent": Kind(

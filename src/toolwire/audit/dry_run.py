@@ -62,10 +62,13 @@ class DryRun:
     def fit(self, plan: Plan, case: Case) -> tuple[Request | None, list[Finding]]:
         """The request as it is sent, if it can be, and each change to it."""
         request = case.request
+        stateless = {
+            k: v for k, v in (request.extra or {}).items() if k not in request.server_state
+        }
         # Each attempt leaves out one more thing that may have been refused.
         for lighter in (
             request,
-            request := replace(request, server_state=()),
+            request := replace(request, server_state=(), extra=stateless),
             request := replace(request, messages=OPENING.messages),
             replace(request, choice=None, extra=None),
         ):

@@ -9,18 +9,32 @@ from toolwire.audit.as_is import rules_for
 from toolwire.audit.catalogue import profile_basis, schema_basis
 from toolwire.audit.dry_run import Pair
 from toolwire.audit.report import Limit, Sample
+from toolwire.core.json import JSON
 from toolwire.porting.names import matcher
 from toolwire.profiles.profile import Profile
 from toolwire.profiles.schema_rules import schema_rules
 from toolwire.schema import nodes
 from toolwire.schema.checking import Checker
+from toolwire.schema.enforcement import Constraint, enforcement
 from toolwire.schema.lowering import lower
 from toolwire.schema.measuring import _levels
-from toolwire.schema.normalising import normalise
+from toolwire.schema.normalising import by_content, normalise, parse, serialise
 from toolwire.schema.problems import Invalid
+from toolwire.schema.rules import SchemaRules
 from toolwire.schema.validation import validator
 
 _LONGEST_NAME = 1024
+_LAX = SchemaRules("enforces nothing")
+
+
+def constraints(schema: JSON, rules: SchemaRules) -> list[Constraint]:
+    """Who enforces each constraint. Targets that enforce none share the answer."""
+    return list(_enforcement(serialise(schema), rules if rules.enforced else _LAX))
+
+
+@by_content
+def _enforcement(text: bytes, rules: SchemaRules) -> list[Constraint]:
+    return enforcement(parse(text), rules)
 
 
 def try_sample(pair: Pair, arguments: Any, profile: Profile) -> Sample:

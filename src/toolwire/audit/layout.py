@@ -24,6 +24,8 @@ from toolwire.core.json import JSON
 
 #: How many different messages one group of findings shows.
 _MESSAGES = 3
+#: How many tools or features a verdict names.
+_NAMES = 12
 
 
 class Heading(NamedTuple):
@@ -119,11 +121,11 @@ def _strictness(target: Target) -> Iterator[str]:
 
 
 def _verdict(target: Target) -> Iterator[str]:
-    why = f": {listed(target.features)}" if target.verdict == "blocked-by-feature" else ""
+    why = f": {listed(target.features, _NAMES)}" if target.verdict == "blocked-by-feature" else ""
     rewrites = counted(target.rewrites, "rewrite")
     yield f"{target.verdict}{why} ({target.model or target.dialect}, {rewrites})"
     if target.refused_as_is:
-        yield f"refused if sent unchanged: {listed(target.refused_as_is)}"
+        yield f"refused if sent unchanged: {listed(target.refused_as_is, _NAMES)}"
     if unread := sum(each.code == "unread-code" for each in target.findings):
         yield f"not audited: {counted(unread, 'place')} in the code"
 
@@ -145,14 +147,15 @@ def _groups(report: Report, section: Section | None) -> Iterator[Item]:
         for _, each in group:
             places[each.message].append(_where(each))
         lines = [f"{listed(at, 2)}: {message}".lstrip(": ") for message, at in places.items()]
-        if len(lines) > _MESSAGES + 1:
-            rest = [place for at in list(places.values())[_MESSAGES:] for place in at]
-            lines[_MESSAGES:] = [f"Also at {listed(rest, 6)}."]
+        most = 1 if first.severity == "info" else _MESSAGES
+        if len(lines) > most + 1:
+            rest = [place for at in list(places.values())[most:] for place in at]
+            lines[most:] = [f"Also at {listed(rest, most + 1)}."]
         basis = first.evidence
         if basis.error and (
             first.severity == "error" or code in ("refused-as-is", "strict-budget")
         ):
-            lines.append(f"The provider answers: {basis.error}")
+            lines.append(f"{group[0][0]} answers: {basis.error}")
         if first.severity != "info":
             lines.append(f"Fix: {fix}")
         yield Item(f"{first.severity} {code}{on} [{basis.grade}, {basis.date[:7]}]", lines)

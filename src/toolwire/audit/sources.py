@@ -16,10 +16,12 @@ from toolwire.core.errors import InputError
 from toolwire.core.tools import Builtin, Declaration, ToolSource
 from toolwire.dialects.detection import payload_kind, tools_dialect
 from toolwire.dialects.parsing import plain
-from toolwire.execution.documents import read_document, read_file
+from toolwire.execution.documents import read_document
 
-#: Where logs and the providers' batch files keep a request.
-_WRAPPERS = ("request", "body", "params")
+#: Where logs and the providers' batch files keep a request, and JSON-RPC a list of tools.
+_WRAPPERS = ("request", "body", "params", "result")
+_CONTENT_FIELDS = frozenset({"name", "tools", "messages", "contents", "input"})
+_CHOICE_FIELDS = frozenset({"tool_choice", "toolConfig", "tool_config"})
 _SERVER_TABLES = frozenset({"mcpServers", "servers", "mcp_servers"})
 _NOT_YOURS = frozenset({"site-packages", "node_modules", "venv"})
 _ATTRIBUTE = re.compile(r"(?i)(.+\.py|\w[\w.]*):[^\W\d][\w.]*")
@@ -52,8 +54,8 @@ def read_loaded(source: Any) -> Reading:
     file = None
     if isinstance(source, str | os.PathLike):
         file, source = os.fspath(source), load_tools(source)
-        if not os.path.lexists(file):
-            file = file.rpartition(":")[0] or file
+        if _ATTRIBUTE.fullmatch(file):
+            file = file.rpartition(":")[0]
     elif isinstance(source, ToolSource) and not hasattr(source, "__iter__"):
         source = source.list_tools()
     elif isinstance(source, dict) or not hasattr(source, "__iter__"):
@@ -89,44 +91,43 @@ def _read_data(data: Any, file: str | None, text: str) -> Reading:
 
 
 def _read_item(item: Any, place: Place, reading: Reading, *, listed: bool) -> None:
-    """One request, one list of tools, or one tool."""
-    wires = item if isinstance(item, list) else [item]
+    """One request, one list of tools, or one tool. A log holds null where it kept no request."""
+    item = _unwrapped(item)
+    wires = item if isinstance(item, list) else [] if item is None else [item]
     if isinstance(item, dict) and "name" not in item:
-        for key in _WRAPPERS:
-            if isinstance(item.get(key, ""), dict | None):
-                item = item[key]
-                break
-        if item is None:
-            return
-        if item.keys() & _SERVER_TABLES and "tools" not in item and "messages" not in item:
-            raise InputError(
-                "This lists MCP servers. To start them and read their tools, use --tools."
-            )
-        item = item["result"] if isinstance(item.get("result"), dict) else item
-        wires = item.get("tools", item.get("functions", [item]))
-        kind = (
-            "tools" if listed and wires == [item] and not _is_payload(item) else payload_kind(item)
-        )
-        if kind == "reply":
-            raise InputError("This is a model's reply. Audit the request that led to it.")
-        wires = wires if isinstance(wires, list) else [wires]
-        chooses = item.keys() & {"tool_choice", "toolConfig", "tool_config"}
+        kind = _kind(item, listed)
         if kind == "request":
             reading.cases.append(request_case(item, place))
             return
-        if chooses and (dialect := tools_dialect(wires)):
+        wires = item.get("tools", item.get("functions", item))
+        wires = wires if isinstance(wires, list) else [wires]
+        if item.keys() & _CHOICE_FIELDS and (dialect := tools_dialect(wires)):
             reading.cases.append(request_case(with_opening(item, dialect), place, dialect))
             return
     for wire in wires:
         reading.loose += reading.declared(wire, place)
 
 
-def _is_payload(item: dict[str, Any]) -> bool:
+def _unwrapped(item: Any) -> Any:
+    if not isinstance(item, dict) or item.keys() & _CONTENT_FIELDS:
+        return item
+    return next(
+        (item[key] for key in _WRAPPERS if isinstance(item.get(key, ""), dict | None)), item
+    )
+
+
+def _kind(item: dict[str, Any], listed: bool) -> str:
+    if item.keys() & _SERVER_TABLES and not item.keys() & _CONTENT_FIELDS:
+        raise InputError("This lists MCP servers. To start them and read their tools, use --tools.")
     try:
-        payload_kind(item)
+        kind = "tools" if item.keys() == {"functions"} else payload_kind(item)
     except InputError:
-        return False
-    return True
+        if not listed:
+            raise
+        return "tools"  # One bad member of a list is a finding, and the rest are audited.
+    if kind == "reply":
+        raise InputError("This is a model's reply. Audit the request that led to it.")
+    return kind
 
 
 def _python_files(folder: Path) -> Iterator[str]:
@@ -138,7 +139,7 @@ def _python_files(folder: Path) -> Iterator[str]:
 def _text(name: str) -> str:
     """Only to find lines by. A pipe cannot be read twice."""
     regular = name != "-" and os.path.isfile(Path(name).expanduser())  # noqa: PTH113
-    return read_file(name).decode(errors="replace") if regular else ""
+    return Path(name).expanduser().read_text("utf-8", "replace") if regular else ""
 
 
 def _lines(text: str) -> dict[str, int]:

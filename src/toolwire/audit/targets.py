@@ -13,7 +13,7 @@ from toolwire.audit.as_is import budget_basis, refusals, rules_for
 from toolwire.audit.cases import Case, Reading
 from toolwire.audit.catalogue import from_note
 from toolwire.audit.dry_run import DryRun, Pair
-from toolwire.audit.enforcing import limits, try_sample
+from toolwire.audit.enforcing import constraints, limits, try_sample
 from toolwire.audit.report import (
     SEVERITIES,
     Choices,
@@ -29,9 +29,10 @@ from toolwire.core.notes import Note
 from toolwire.dialects.codec import codec
 from toolwire.porting.plan import Plan
 from toolwire.profiles.profile import Profile
-from toolwire.schema.enforcement import Constraint, enforcement
+from toolwire.schema.enforcement import Constraint
 
 Samples = Sequence[tuple[str, Any]]
+_REFUSED = ("refused-as-is", "duplicate-name")
 
 
 def audit_target(reading: Reading, profile: Profile, samples: Samples, as_is: bool) -> Target:
@@ -58,12 +59,7 @@ def audit_target(reading: Reading, profile: Profile, samples: Samples, as_is: bo
         dialect=profile.dialect,
         rewrites=sum(map(_is_rewrite, changes)),
         refused_as_is=list(
-            dict.fromkeys(
-                each.tool
-                for each in findings
-                if each.tool
-                and each.code in ("refused-as-is", "duplicate-name", "invalid-declaration")
-            )
+            dict.fromkeys(f.tool for f in findings if f.tool and f.code in _REFUSED)
         ),
         findings=sorted(findings, key=lambda each: SEVERITIES.index(each.severity)),
         declarations=list(survey.declarations.values()),
@@ -129,7 +125,7 @@ class _Survey:
             for name, arguments in self._asked
             if name == tool.name
         ]
-        constraints = [] if tool.free_text else enforcement(tool.schema, rules)
+        held = [] if tool.free_text else constraints(tool.schema, rules)
         before, after = pair.entry.wire, codec(profile.dialect).encode_tools([sent])[0]
         return Ported(
             tool=tool.name,
@@ -137,19 +133,17 @@ class _Survey:
             renames=wire_facts.renames(tool, before, sent, after),
             rewrites=sum(map(_is_rewrite, changes)),
             refused_as_is=any(each.code == "refused-as-is" for each in refused),
-            strict=_strictness(pair, constraints),
-            constraints=constraints,
+            strict=_strictness(pair, held),
+            constraints=held,
             before=before,
             after=after,
         )
 
 
-def _strictness(
-    pair: Pair, constraints: list[Constraint]
-) -> Literal["kept", "weakened", "lost", "off"]:
+def _strictness(pair: Pair, held: list[Constraint]) -> Literal["kept", "weakened", "lost", "off"]:
     if not pair.sent.strict:
         return "lost" if pair.declared.strict else "off"
-    return "kept" if all(each.by == "provider" for each in constraints) else "weakened"
+    return "kept" if all(each.by == "provider" for each in held) else "weakened"
 
 
 def _is_rewrite(change: Finding) -> bool:
