@@ -304,3 +304,12 @@ def test_a_requests_settings_override_the_models(mock):
     request = Request(messages=[user_message("?")], settings=Settings(temperature=0))
     drive(chain.ask(request, Exchange()))
     assert mock.requests[0].body["generationConfig"] == {"maxOutputTokens": 99, "temperature": 0}
+
+
+def test_patience_shortens_the_wait_and_a_failed_requests_notes_are_known(mock, slept):
+    mock.script(Fail(429, retry_after=2), Fail(429, retry_after=3))
+    chain = Chain([mock.model("anthropic")], [Declaration("a.b", "", EMPTY)], patience=2)
+    exchange = Exchange()
+    with pytest.raises(errors.RateLimitError):
+        drive(ask(chain, exchange=exchange))
+    assert (slept, [note.code for note in exchange.sending]) == ([2], ["name-aliased"])

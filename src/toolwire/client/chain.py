@@ -49,6 +49,8 @@ class Exchange:
     attempts: list[Attempt] = field(default_factory=list)
     #: Each change to the request or the reply, once.
     notes: list[Note] = field(default_factory=list)
+    #: The notes on the request sent last, for a caller that cannot wait for its reply.
+    sending: Sequence[Note] = ()
     #: Of the model that answered.
     plan: Plan | None = None
     model: Model | None = None
@@ -59,7 +61,8 @@ class Exchange:
 class Chain:
     """Models in order of preference, with tools compiled for each. Safe to share.
 
-    Raises `NotPortable` if any of the models cannot take the tools.
+    `patience` shortens the longest wait before a retry, in seconds. Raises `NotPortable` if any
+    of the models cannot take the tools.
     """
 
     def __init__(
@@ -71,6 +74,7 @@ class Chain:
         store: Store | None = None,
         hooks: Sequence[Hooks] = (),
         auto_cache: bool = False,
+        patience: float = float("inf"),
     ) -> None:
         from toolwire.client.model import as_model
 
@@ -80,7 +84,7 @@ class Chain:
         self._tools, self._output, self._auto_cache = tuple(tools), output, auto_cache
         self._names = [tool.name for tool in self._tools if isinstance(tool, Declaration)]
         self._builtins = len(self._names) < len(self._tools)
-        self._hooks, self._store = tuple(hooks), store
+        self._hooks, self._store, self._patience = tuple(hooks), store, patience
         self._links: dict[Model, Link] = {}
         self._breakers: dict[tuple[str, str], Breaker] = {}
         for model in self.models:
@@ -198,6 +202,7 @@ class Chain:
             _check_time(deadline)
             link = self._link(model)
             fitted = link.fit(request)
+            exchange.sending = link.plan.notes + fitted.notes
             resume = paused.resume if paused else None
             try:
                 return (
@@ -215,7 +220,7 @@ class Chain:
                 elif retried < model.retries:
                     delay = retry_delay(error, retried, fallback=fallback, deadline=deadline)
                     retried += 1
-                if delay is None:
+                if delay is None or delay > self._patience:
                     raise
                 yield Retrying(error, model.spec, delay)
             if delay:
