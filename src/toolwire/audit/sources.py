@@ -99,8 +99,8 @@ def _read_item(item: Any, place: Place, reading: Reading, *, listed: bool) -> No
         if kind == "request":
             reading.cases.append(request_case(item, place))
             return
-        wires = item.get("tools", item.get("functions", item))
-        wires = wires if isinstance(wires, list) else [wires]
+        held = item.get("tools", item.get("functions", item))
+        wires = held if isinstance(held, list) else [held]
         if item.keys() & _CHOICE_FIELDS and (dialect := tools_dialect(wires)):
             reading.cases.append(request_case(with_opening(item, dialect), place, dialect))
             return
