@@ -68,7 +68,9 @@ def test_a_recorded_reply_loses_nothing(dialect):
 def filled_in(body, reply):
     for choice in body.get("choices", ()):
         choice["finish_reason"] = choice["finish_reason"] or reply.stop.replace("end", "stop")
-        for wire, call in zip(choice["message"].get("tool_calls", ()), reply.calls, strict=True):
+        for wire, call in zip(
+            choice["message"].get("tool_calls", ()), reply.message.calls, strict=True
+        ):
             wire["id"] = wire["id"] or call.id
     return body
 
@@ -105,7 +107,12 @@ def streamed(dialect, reply, *, text_first):
 
 def reading(reply):
     finished = reply.stop if reply.stop in ("end", "tool_calls", "refusal") else "unfinished"
-    return reply.text, [(c.id, c.name, c.arguments) for c in reply.calls], finished, reply.usage
+    return (
+        reply.text,
+        [(c.id, c.name, c.arguments) for c in reply.message.calls],
+        finished,
+        reply.usage,
+    )
 
 
 def varied_replies(source):
@@ -115,8 +122,10 @@ def varied_replies(source):
         if record.get("expect"):
             reply = tw.parse(record.get("sse") or record["response"], source)
             parts = tuple(dict.fromkeys(type(part) for part in reply.message.parts))
-            free_text = any(call.free_text for call in reply.calls)
-            kinds[parts, len(reply.calls) > 1, free_text, reply.stop, record["vendor"]] = reply
+            free_text = any(call.free_text for call in reply.message.calls)
+            kinds[parts, len(reply.message.calls) > 1, free_text, reply.stop, record["vendor"]] = (
+                reply
+            )
     return kinds.values()
 
 
@@ -128,7 +137,7 @@ def test_the_sdk_reads_our_replies_and_streams(dialect, source):
         body = codec(dialect).encode_reply(reply)
         assert reading(tw.parse(body)) == reading(reply)
         # A compatible server's own extensions, and Chat's custom calls, are outside the types.
-        typed = source != dialect and not any(call.free_text for call in reply.calls)
+        typed = source != dialect and not any(call.free_text for call in reply.message.calls)
         if typed:
             body_type.model_validate(body)
         for text_first in (False, True):

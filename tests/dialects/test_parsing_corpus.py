@@ -59,7 +59,7 @@ def test_every_reply_reads_as_expected(dialect):
         expect, reply, where = record["expect"], tw.parse(body_of(record), dialect), record["id"]
         assert reply.text == expect["text"], where
         # The corpus lists no free-text calls, and absent arguments mean none (P10).
-        calls = [call for call in reply.calls if not call.free_text]
+        calls = reply.calls
         assert len(calls) == len(expect["calls"]), where
         for call, wanted in zip(calls, expect["calls"], strict=True):
             assert call.id, where
@@ -70,7 +70,7 @@ def test_every_reply_reads_as_expected(dialect):
         usage = reply.usage
         found = usage.input_tokens, usage.output_tokens, usage.cached_tokens
         assert found == tokens(dialect, expect["usage"] or {}), where
-        assert reply.stop != "tool_calls" or reply.calls, where
+        assert reply.stop != "tool_calls" or reply.message.calls, where
 
 
 def test_every_form_of_a_body_reads_alike_and_is_left_unchanged(dialect):

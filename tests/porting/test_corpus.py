@@ -129,7 +129,7 @@ def test_replies_keep_their_text_calls_and_usage(source, target):
     for record in traffic(source):
         if record.get("expect") and record.get("response"):
             given = tw.parse(record["response"], source)
-            if any(call.args is None and not call.free_text for call in given.calls):
+            if any(call.args is None and not call.free_text for call in given.message.calls):
                 continue
             try:
                 body = tw.convert(record["response"], target, source=source).payload
@@ -139,5 +139,7 @@ def test_replies_keep_their_text_calls_and_usage(source, target):
                 continue
             reply = tw.parse(body, target)
             assert reply.text == given.text, record["id"]
-            assert [c.name for c in reply.calls] == [c.name for c in given.calls], record["id"]
+            assert [c.name for c in reply.message.calls] == [c.name for c in given.message.calls], (
+                record["id"]
+            )
             assert reply.usage.input_tokens == given.usage.input_tokens, record["id"]

@@ -54,8 +54,10 @@ def test_a_call_goes_back_to_its_issuer_as_written_and_to_others_reencoded():
 
 def test_ids_are_unique_within_a_reply():
     plan = Plan(target_profile(GEMINI), TOOLS)
-    made = answer(plan, [said("user", "Go.")], *[ToolCall("c", "a")] * 3).calls
+    given = [ToolCall("c", "a", f'{{"q": "{word}"}}') for word in ("x", "y", "x", "z", "y")]
+    made = answer(plan, [said("user", "Go.")], *given).calls
     assert (made[0].id, len({call.id for call in made})) == ("c", 3)
+    assert [call.args["q"] for call in made] == ["x", "y", "z"]
 
 
 @pytest.mark.parametrize(

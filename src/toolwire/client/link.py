@@ -152,7 +152,7 @@ def deltas(reply: Reply) -> Iterator[Delta]:
     for part in reply.message.parts:
         if isinstance(part, Text | Reasoning) and part.text:
             yield TextDelta(part.text) if isinstance(part, Text) else ReasoningDelta(part.text)
-    for index, call in enumerate(reply.calls):
+    for index, call in enumerate(reply.message.calls):
         yield ArgumentsDelta(index, call.name, call.arguments)
 
 

@@ -36,13 +36,15 @@ def missed_choice(reply: Reply, choice: ToolChoice | None, *, builtins: bool) ->
     """The objection to a finished turn that lacks the call which `choice` demands."""
     if not choice or choice.mode not in ("any", "force") or reply.stop not in ("end", "tool_calls"):
         return None
-    if any(choice.permits(call.name) for call in reply.calls):
+    if any(choice.permits(call.name) for call in reply.message.calls):
         return None
     if builtins and any(isinstance(part, Opaque) for part in reply.message.parts):
         return None  # The provider ran a tool of its own.
     names = [choice.tool_name] if choice.tool_name else list(choice.allowed or ())
     words = demand(choice)
-    if not reply.calls:
+    if not reply.message.calls:
         return Message("user", (Text(words),))
-    refusals = [failure(call, "UNKNOWN_TOOL", words, available_tools=names) for call in reply.calls]
+    refusals = [
+        failure(call, "UNKNOWN_TOOL", words, available_tools=names) for call in reply.message.calls
+    ]
     return Message("tool", tuple(refusals))

@@ -63,7 +63,13 @@ class Reply(Struct, frozen=True):
 
     @property
     def calls(self) -> list[ToolCall]:
-        return self.message.calls
+        """The function calls. `message.calls` has these and `free_text_calls`, in order."""
+        return [call for call in self.message.calls if not call.free_text]
+
+    @property
+    def free_text_calls(self) -> list[ToolCall]:
+        """The calls to tools that take plain text, which is in `raw_args`."""
+        return [call for call in self.message.calls if call.free_text]
 
 
 class Attempt(Struct, frozen=True, omit_defaults=True):

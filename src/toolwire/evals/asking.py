@@ -75,7 +75,7 @@ class Examiner:
                 reply = self._first_reply(case, instructions, answer)
                 answer.calls = [
                     Call(call.name, call.arguments if (args := call.args) is None else args)
-                    for call in reply.calls
+                    for call in reply.message.calls
                 ]
                 answer.text, answer.stop = reply.text or reply.detail, reply.stop
         except (ProviderError, NotPortable, RunError) as error:

@@ -106,7 +106,7 @@ class Conversation:
         done = False
         if ledger.turn_is_open:
             entries = []
-        elif reply.calls:
+        elif reply.message.calls:
             fitted = self._fit([reply.message, ledger.results()], None)
             body = self._codec.encode_request(replace(fitted.request, tools=()))
             entries = body[self._codec.MESSAGES_FIELD][1:]
@@ -146,9 +146,9 @@ class Conversation:
         reply = self._plan.restore(received, self._fit([], self._choice))
         if error := dead_end(reply):
             raise error
-        ledger.open_turn(reply.calls)
+        ledger.open_turn(reply.message.calls)
         self._latest = (received, reply, self._choice)
-        if reply.calls:
+        if reply.message.calls:
             self._choice = after_first_step(self._choice)
         return self._latest[1:]
 

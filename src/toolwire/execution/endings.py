@@ -14,7 +14,7 @@ def dead_end(reply: Reply) -> RunError | None:
     detail = f": {reply.detail}" if reply.detail else "."
     if reply.stop == "refusal":
         return RunError(f"The model refused ({reply.raw_stop}){detail}", reason="refusal")
-    if reply.stop in ("end", "pause") or reply.calls:
+    if reply.stop in ("end", "pause") or reply.message.calls:
         return None
     if reply.stop == "length":
         return RunError(

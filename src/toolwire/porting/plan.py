@@ -147,15 +147,23 @@ class Plan:
             reply = as_call(reply)
         calls = (fitted.plan if fitted else self)._tools.calls
         ids = CallIds(bool)
-        parts = []
+        parts, notes = [], reply.notes
+        made: dict[tuple[str, str], list[ToolCall]] = {}
         for part in reply.message.parts:
             if isinstance(part, ToolCall):
+                same_id = made.setdefault((part.id, part.name), [])
+                if part.id and any(other.args == part.args is not None for other in same_id):
+                    text = f"Call {part.id!r} came twice with the same arguments, and is kept once."
+                    notes += (Note("duplicate-call", "rewritten", "", text),)
+                    continue
+                same_id.append(part)
                 part = calls.receive(part)
                 if (id := ids.take(part.id)) != part.id:
                     part = replace(part, id=id)
             parts.append(part)
         origin = Origin(self.profile.dialect, self._issuer, fitted.prefix if fitted else None)
-        return replace(reply, message=replace(reply.message, parts=tuple(parts), origin=origin))
+        message = replace(reply.message, parts=tuple(parts), origin=origin)
+        return replace(reply, message=message, notes=notes)
 
     def restore_output(self, value: Any) -> Any:
         """The model's parsed answer under the schema that was declared."""

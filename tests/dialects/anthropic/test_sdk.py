@@ -49,18 +49,18 @@ def test_replies_from_every_dialect_are_read(accumulate):
             body = anthropic.encode_reply(reply)
         except NotPortable:
             drawn = any(isinstance(part, Media) for part in reply.message.parts)
-            assert drawn or any(call.args is None for call in reply.calls), name
+            assert drawn or any(call.args is None for call in reply.message.calls), name
             continue
         own = reply.message.origin.dialect == "anthropic"
         # Old recordings lack fields that the SDK's types have since come to require.
         messages = [BetaMessage.construct(**body) if own else BetaMessage.model_validate(body)]
-        if number % 3 == 0 or reply.calls:
+        if number % 3 == 0 or reply.message.calls:
             messages.append(accumulate(streamed("anthropic", reply, text_ahead=number % 2)))
         for message in messages:
             text = "".join(block.text for block in message.content if block.type == "text")
             calls = [(b.id, b.name, b.input) for b in message.content if b.type == "tool_use"]
             assert text == reply.text, name
-            assert calls == [(call.id, call.name, call.args) for call in reply.calls], name
+            assert calls == [(call.id, call.name, call.args) for call in reply.message.calls], name
             assert message.stop_reason == (reply.raw_stop if own else STOPS[reply.stop]), name
             assert message.usage.output_tokens == reply.usage.output_tokens, name
 

@@ -38,20 +38,20 @@ def test_replies_from_every_dialect_are_read(read_stream):
         try:
             body = gemini.encode_reply(reply)
         except NotPortable:
-            assert any(call.args is None for call in reply.calls), name
+            assert any(call.args is None for call in reply.message.calls), name
             continue
         # The types forbid unknown fields. Google's own replies have some, which the SDK filters.
         if reply.message.origin.dialect == "gemini":
             readings = [[types.GenerateContentResponse._from_response(response=body, kwargs={})]]
         else:
             readings = [[types.GenerateContentResponse.model_validate(body)]]
-        if number % 3 == 0 or reply.calls:
+        if number % 3 == 0 or reply.message.calls:
             readings.append(read_stream(streamed("gemini", reply, text_ahead=number % 2)))
         for chunks in readings:
             parts = [part for chunk in chunks for part in chunk.parts or ()]
             calls = [(c.name, c.args) for chunk in chunks for c in chunk.function_calls or ()]
             assert "".join(p.text or "" for p in parts if not p.thought) == reply.text, name
-            assert calls == [(call.name, call.args) for call in reply.calls], name
+            assert calls == [(call.name, call.args) for call in reply.message.calls], name
             total = reply.usage.input_tokens + reply.usage.output_tokens
             assert chunks[-1].usage_metadata.total_token_count == total, name
 

@@ -94,11 +94,15 @@ def encode_reply(reply: Reply) -> JSON:
     rest, *others = extra.pop("choices", [{}])
     refusal = reply.detail if reply.stop == "refusal" else ""
     finish = reply.raw_stop
-    if not (own and finish and _stop(finish, bool(reply.calls), refusal) == reply.stop):
+    if not (own and finish and _stop(finish, bool(reply.message.calls), refusal) == reply.stop):
         finish = _FINISH_REASONS.get(reply.stop, "length")
 
     entry: JSON = _encode_message(reply.message, own) | {"refusal": refusal or None}
-    if finish == "function_call" and len(reply.calls) == 1 and not reply.calls[0].free_text:
+    if (
+        finish == "function_call"
+        and len(reply.message.calls) == 1
+        and not reply.message.calls[0].free_text
+    ):
         entry["function_call"] = entry.pop("tool_calls")[0]["function"]
     choice = {"index": 0, "message": entry, "finish_reason": finish, "logprobs": None}
     body = {

@@ -91,7 +91,7 @@ def encode_reply(reply: Reply) -> JSON:
     }
     restored(body, extra)
     if not (own and reply.raw_stop and _stop(body, reply.message)[0] == reply.stop):
-        finished = reply.stop in ("end", "tool_calls") or (refusal and not reply.calls)
+        finished = reply.stop in ("end", "tool_calls") or (refusal and not reply.message.calls)
         reason = next((word for word, stop in _REASONS.items() if stop == reply.stop), None)
         body["status"] = "completed" if finished else "incomplete"
         body["incomplete_details"] = None if finished else {"reason": reason}
