@@ -1,0 +1,1 @@
+"""An HTTP server with any dialect in front and any provider behind."""

@@ -1,0 +1,54 @@
+"""Any failure as a status and an error that a codec can write."""
+
+from __future__ import annotations
+
+from math import ceil
+
+from toolwire.core.errors import (
+    AuthenticationError,
+    BadReplyError,
+    BadRequestError,
+    InputError,
+    NetworkError,
+    NotPortable,
+    ProviderError,
+    RunError,
+    ServerError,
+)
+from toolwire.dialects.failures import status_of
+
+_OVERLOADED = 529
+
+
+def for_client(error: Exception) -> ProviderError:
+    """What a client is told of `error`. `status_of` the result is the status to send."""
+    match error:
+        case AuthenticationError(status=401):
+            # A provider's own words may quote a part of the key.
+            text = "The provider refused the gateway's own key. Its operator must replace it."
+            return AuthenticationError(text, status=401)
+        case NetworkError():
+            return ServerError(str(error), status=504 if error.code == "timeout" else 502)
+        case ProviderError():
+            return error
+        case NotPortable():
+            return BadRequestError(str(error), code=error.feature or None)
+        case InputError():
+            return BadRequestError(str(error))
+        case RunError():
+            failure = BadReplyError(str(error), code=error.reason)
+            failure.retryable = False  # The model has been asked again already.
+            return failure
+    return ServerError("The gateway failed. Its log has the cause, under this request's id.")
+
+
+def status_and_headers(error: ProviderError, dialect: str) -> tuple[int, dict[str, str]]:
+    if error.status == _OVERLOADED and dialect != "anthropic":
+        error.status = 503
+    status = status_of(error)
+    headers = {"x-should-retry": str(error.retryable).lower()}
+    if error.retry_after is not None:
+        headers["retry-after"] = str(ceil(error.retry_after))
+    elif error.retryable and status in (429, 503, _OVERLOADED):
+        headers["retry-after"] = "1"
+    return status, headers
