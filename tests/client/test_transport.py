@@ -18,7 +18,7 @@ from toolwire.client.chain import Exchange
 from toolwire.client.model import Model
 from toolwire.core.errors import BadReplyError, InputError, NetworkError, NotFoundError, RunError
 from toolwire.core.events import TextDelta
-from toolwire.core.flow import adrive
+from toolwire.core.flow import adrive, drive
 
 END = chunk(event("", "stop") + b"data: [DONE]\n\n") + chunk(b"")
 SILENCE = b""
@@ -36,6 +36,12 @@ def authority(tmp_path_factory):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     ca.issue_cert("127.0.0.1").configure_cert(context)
     return bundle, context
+
+
+def test_a_line_break_in_a_header_is_never_sent(wire):
+    route, target, _, _ = drive(wire(http()).model().endpoint.locate())
+    with pytest.raises(InputError, match="line break"):
+        transport.Post(route, target, {"x-a": "1\r\nx-b: 2"}, b"{}", 5, 5).perform()
 
 
 def test_models_share_one_connection(face, wire):

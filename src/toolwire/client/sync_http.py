@@ -1,6 +1,6 @@
 """The blocking face of the transport, on urllib3's connections.
 
-Its pool and response classes are passed over: they cost a third of a request's CPU, and cannot
+Its pool, request and response code is passed over: that costs half of a request's CPU, and cannot
 say whether a connection that failed had been used before.
 """
 
@@ -21,6 +21,7 @@ from urllib3.exceptions import HTTPError
 
 from toolwire.client.routes import Route
 from toolwire.client.transport import IDLE_SECONDS, Post, Response
+from toolwire.core.errors import InputError
 
 _MAX_IDLE = 100
 _MAX_ROUTES = 64
@@ -53,17 +54,15 @@ class _Response(Response):
     def __init__(self, post: Post, connection: HTTPConnection) -> None:
         self._post, self._connection, self._ended = post, connection, False
         self._socket: socket.socket = connection.sock
-        route, target, headers = post.route, post.target, post.headers
-        if route.proxy and route.server.scheme == "http":
-            target, headers = f"{route.server}{target}", headers | route.proxy_headers
+        self._raw = http.client.HTTPResponse(self._socket, method="POST")
         try:
-            connection.timeout = _within(post, post.timeout)
+            self._socket.settimeout(_within(post, post.timeout))
             # A server may answer, as with a 413, and hang up before it has read everything.
             with suppress(*_CLOSED):
-                connection.request("POST", target, post.body, headers)
-            self._raw = http.client.HTTPConnection.getresponse(connection)
+                self._socket.sendall(_head(post) + post.body)
+            self._raw.begin()
         except BaseException:
-            connection.close()
+            self.close()
             raise
         self.status = self._raw.status
 
@@ -100,6 +99,18 @@ class _Response(Response):
             _give_back(self._post.route, self._connection)
         else:
             self._connection.close()
+
+
+def _head(post: Post) -> bytes:
+    """Sent in one write with the body, which wakes the server once."""
+    route, target = post.route, post.target
+    headers = {"host": route.server.authority, **post.headers, "content-length": len(post.body)}
+    if route.proxy and route.server.scheme == "http":
+        target, headers = f"{route.server}{target}", {**headers, **route.proxy_headers}
+    lines = [f"POST {target} HTTP/1.1", *[f"{name}: {value}" for name, value in headers.items()]]
+    if not "".join(lines).isprintable():
+        raise InputError("A header or the URL holds a line break or a control character.")
+    return "\r\n".join([*lines, "\r\n"]).encode("latin-1")
 
 
 def _within(post: Post, seconds: float) -> float:
