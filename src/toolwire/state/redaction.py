@@ -130,8 +130,8 @@ class Redactor:
         if isinstance(value, dict):
             # Headers and form fields often come as {"name": ..., "value": ...}.
             label = "value" in value and (value.get("name") or value.get("key"))
-            names = {"value": label} if isinstance(label, str) else {}
-            return {self.text(k): self.value(v, names.get(k, k)) for k, v in value.items()}
+            names: dict[str, str] = {"value": label} if isinstance(label, str) else {}
+            return {self.text(k): self.value(v, names.get(k) or k) for k, v in value.items()}
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
         if self._echoes or self._rules.patterns or self._rules.function:
