@@ -498,3 +498,14 @@ JUNK = st.recursive(
 @given(st.sampled_from(DIALECTS), st.dictionaries(KEYS, JUNK))
 def test_any_shape_gets_a_verdict(dialect, junk):
     assert isinstance(refusal(dialect, {"model": "m", "max_tokens": 1, **junk}), str | None)
+
+
+@pytest.mark.parametrize(("model", "refused"), [("gpt-5", True), ("granite-4", False)])
+def test_only_openai_holds_an_output_schema_to_its_strict_subset(model, refused):
+    output = {"name": "call", "strict": True, "schema": {"anyOf": [{"type": "object"}]}}
+    body = {
+        "model": model,
+        "messages": [{"role": "user", "content": "Go."}],
+        "response_format": {"type": "json_schema", "json_schema": output},
+    }
+    assert (refusal("openai-chat", body) is not None) is refused

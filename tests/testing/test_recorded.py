@@ -27,9 +27,11 @@ def recorded(dialect, status):
 
 
 @pytest.mark.parametrize("dialect", VENDORS)
-def test_what_was_accepted_passes(dialect):
+def test_what_any_vendor_accepted_passes(dialect):
     refused = {}
-    for record in recorded(dialect, 200):
+    for record in traffic(dialect):
+        if record["status"] != 200 or not record["request"]:
+            continue
         try:
             check(dialect, record["request"], record["model"], path=record["url_path"] or "")
         except Refused as error:

@@ -19,6 +19,10 @@ def gpt(model: str) -> Version:
     return version(r"^gpt-(\d)(?:\.(\d+))?", model) or (5 if re.match(r"o\d", model) else 0, 0)
 
 
+def is_openai(model: str) -> bool:
+    return gpt(model) > (0, 0)
+
+
 def reasons(model: str) -> bool:
     return gpt(model) >= (5, 0) and not re.search("-chat|-search", model)
 
@@ -70,18 +74,19 @@ def check_name(parent: JSON, at: str) -> None:
         )
 
 
-def check_function(function: JSON, at: str) -> None:
+def check_function(function: JSON, at: str, model: str) -> None:
+    """Compatible servers give `strict` meanings of their own."""
     check_name(function, at)
     if function.get("parameters") is not None:
         schema = need(function, "parameters", at, dict)
-        for problem in problems(schema, strict=bool(function.get("strict"))):
+        for problem in problems(schema, strict=is_openai(model) and bool(function.get("strict"))):
             message = f"Invalid schema for function '{function['name']}': {problem}"
             raise Refused(message, "invalid_function_parameters")
 
 
-def check_format(output: JSON, at: str) -> None:
+def check_format(output: JSON, at: str, model: str) -> None:
     check_name(output, at)
-    if output.get("strict"):
+    if output.get("strict") and is_openai(model):
         for problem in problems(need(output, "schema", at, dict), strict=True):
             message = f"Invalid schema for response_format '{output['name']}': {problem}"
             raise Refused(message, "invalid_json_schema")

@@ -25,16 +25,16 @@ def check(sent: Sent) -> None:
         raise Refused("you must provide a model parameter")
     messages = sized(body, "messages", "", list)
     # Compatible servers add fields and content of their own.
-    if gpt(sent.model) > (0, 0):
+    if openai.is_openai(sent.model):
         openai.only(body, _FIELDS)
         _check_model(sent)
         for index, message in enumerate(messages):
             _check_content(message, f"messages[{index}]", sent.model)
-    _check_tools(body)
+    _check_tools(body, sent.model)
     _check_history(messages)
     if (output := body.get("response_format") or {}).get("type") == "json_schema":
         described = need(output, "json_schema", "response_format.", dict)
-        openai.check_format(described, "response_format.json_schema.")
+        openai.check_format(described, "response_format.json_schema.", sent.model)
     if body.get("stream_options") and not body.get("stream"):
         raise Refused("The 'stream_options' parameter is only allowed when 'stream' is enabled.")
 
@@ -64,6 +64,8 @@ def _check_content(message: JSON, at: str, model: str) -> None:
     if role in ("system", "developer") and model.startswith("o1-mini"):
         text = f"Unsupported value: '{at}.role' does not support '{role}' with this model."
         raise Refused(text, "unsupported_value")
+    if message.get("tool_calls") is not None:
+        sized(message, "tool_calls", f"{at}.", list)
     for index, part in enumerate(content if isinstance(content, list) else ()):
         kind, here = part.get("type"), f"{at}.content[{index}]."
         one_of(kind, _USER_PARTS if role == "user" else ("text", "refusal"), f"{here}type")
@@ -77,7 +79,7 @@ def _check_content(message: JSON, at: str, model: str) -> None:
             )
 
 
-def _check_tools(body: JSON) -> None:
+def _check_tools(body: JSON, model: str) -> None:
     if not body.get("tools"):
         for key in ("tool_choice", "parallel_tool_calls"):
             if body.get(key) is not None:
@@ -86,17 +88,20 @@ def _check_tools(body: JSON) -> None:
                     "specified."
                 )
         return
-    names = set()
+    names, strictly = set(), openai.is_openai(model)
     for index, tool in enumerate(sized(body, "tools", "", list, 128)):
         at = f"tools[{index}]."
-        kind = need(tool, "type", at, str)
+        # Mistral needs no type, and OpenRouter has tools of its own.
+        kind = need(tool if strictly else {"type": "function", **tool}, "type", at, str)
+        if ":" in kind and not strictly:
+            continue
         one_of(kind, ("function", "custom"), f"{at}type")
-        openai.check_function(need(tool, kind, at, dict), f"{at}{kind}.")
+        openai.check_function(need(tool, kind, at, dict), f"{at}{kind}.", model)
         names.add(tool[kind]["name"])
     choice = body.get("tool_choice") or "auto"
     if isinstance(choice, str):
         # Only Mistral says "any".
-        mistral = choice == "any" and gpt(body.get("model", "")) == (0, 0)
+        mistral = choice == "any" and not strictly
         one_of("required" if mistral else choice, ("auto", "none", "required"), "tool_choice")
         return
     chosen = [choice]
@@ -131,7 +136,7 @@ def _check_history(messages: list[JSON]) -> None:
 
 
 def _call_ids(message: JSON, at: str) -> list[str]:
-    if message.get("tool_calls") is None:
+    if not message.get("tool_calls"):
         return []
     ids = []
     for index, call in enumerate(sized(message, "tool_calls", at, list, 128)):

@@ -30,7 +30,7 @@ def check(sent: Sent) -> None:
         need({"model": sent.model or None}, "model", "", str)
         if not stored:
             need(body, "input", "", str, list)
-    if openai.gpt(sent.model) > (0, 0):
+    if openai.is_openai(sent.model):
         openai.only(body, _FIELDS)
     openai.check_settings(sent, (body.get("reasoning") or {}).get("effort"), "reasoning.effort")
     if (limit := body.get("max_output_tokens")) is not None and limit < 16:
@@ -40,30 +40,30 @@ def check(sent: Sent) -> None:
             "integer_below_min_value",
         )
     items = body["input"] if isinstance(body.get("input"), list) else []
-    names = set(_declared(body, ""))
+    names = set(_declared(body, "", sent.model))
     for index, item in enumerate(items):
         at = f"input[{index}]."
         _check_item(item, at)
         if item.get("type") in ("additional_tools", "tool_search_output"):
-            names.update(_declared(item, at))
+            names.update(_declared(item, at, sent.model))
         if item.get("type") == "reasoning":
             _check_reasoning(item, items[index + 1 : index + 2], body)
     _check_pairs(items, stored)
     _check_choice(body.get("tool_choice") or "auto", names)
     if (output := (body.get("text") or {}).get("format") or {}).get("type") == "json_schema":
-        openai.check_format(output, "text.format.")
+        openai.check_format(output, "text.format.", sent.model)
 
 
-def _declared(parent: JSON, at: str) -> Iterator[str]:
+def _declared(parent: JSON, at: str, model: str) -> Iterator[str]:
     """Check the tools that `parent` holds, and yield their names."""
     for index, tool in enumerate(parent.get("tools") or ()):
         here = f"{at}tools[{index}]."
         kind = need(tool, "type", here, str)
         if kind in ("function", "custom", "namespace"):
-            openai.check_function(tool, here)
+            openai.check_function(tool, here, model)
             yield tool["name"]
         if kind == "namespace":
-            yield from _declared(tool, here)
+            yield from _declared(tool, here, model)
 
 
 def _check_choice(choice: Any, names: set[str]) -> None:
@@ -107,7 +107,8 @@ def _check_parts(item: JSON, key: str, at: str, kinds: frozenset[str]) -> None:
 
 
 def _check_reasoning(item: JSON, following: list[JSON], body: JSON) -> None:
-    if not item.get("id"):
+    # Only OpenAI's own items are tied to its store and to their followers.
+    if not str(item.get("id")).startswith("rs"):
         return
     if body.get("store") is False and not item.get("encrypted_content"):
         raise Refused(
