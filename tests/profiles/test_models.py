@@ -3,6 +3,7 @@ import re
 import pytest
 
 from toolwire.core.errors import BadRequestError, InputError, RateLimitError
+from toolwire.core.messages import Message, Origin
 from toolwire.profiles.models import RULES, model_data, profile_for
 from toolwire.profiles.providers import providers
 from toolwire.profiles.recovery import adaptation
@@ -94,7 +95,6 @@ def test_a_bad_override_is_explained(overrides, message):
     [
         ('tool_choice: type "tool" and "any" are not supported here', "forced_choice", "words"),
         ("The compiled grammar is too large.", "strict_schema", None),
-        ("messages.1: Invalid `signature` in `thinking` block", "replay_reasoning", False),
         ("It does not support assistant message prefill", "final_assistant_turn", False),
     ],
 )
@@ -107,8 +107,9 @@ def test_a_known_refusal_adapts_the_profile_once(message, rule, value):
 
 def test_every_adaptation_changes_a_profile():
     profile = profile_for("openai-chat", "unknown")
+    turn = Message("assistant", (), Origin("openai-chat"))
     for known in model_data()["adaptations"]:
-        assert adaptation(profile, BadRequestError(known["errors"][0])), known["so"]
+        assert adaptation(profile, BadRequestError(known["errors"][0]), [turn]), known["so"]
 
 
 @pytest.mark.parametrize("error", [BadRequestError("No."), RateLimitError("Too many strict tools")])

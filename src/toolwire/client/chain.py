@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from toolwire.client.link import Link, deltas
+from toolwire.client.link import Link, Sent, deltas
 from toolwire.client.policy import missed_choice, retry_delay
 from toolwire.core.errors import (
     BadReplyError,
@@ -56,6 +56,8 @@ class Exchange:
     model: Model | None = None
     #: Called as well as the chain's own.
     hooks: Sequence[Hooks] = ()
+    #: The exchanges of one conversation may share this, which saves encoding it anew.
+    sent: Sent = field(default_factory=Sent)
 
 
 class Chain:
@@ -215,7 +217,7 @@ class Chain:
                 delay: float | None = None
                 if error.partial and error.partial.stop == "malformed":
                     delay = 0.0 if (malformed := malformed + 1) < MAX_MALFORMED else None
-                elif not error.retryable and _adapt(link, error, exchange):
+                elif not error.retryable and _adapt(link, error, request, exchange):
                     delay = 0.0 if (adapted := adapted + 1) <= MAX_ADAPTATIONS else None
                 elif retried < model.retries:
                     delay = retry_delay(error, retried, fallback=fallback, deadline=deadline)
@@ -242,7 +244,7 @@ class Chain:
             hook.before_request(spec, fitted.request)
         started, reply, usage, failure = monotonic(), None, Usage(), None
         try:
-            answer = yield from link.send(fitted, resume, deadline)
+            answer = yield from link.send(fitted, exchange.sent, resume, deadline)
             if answer.stop == "malformed":
                 why = " ".join(filter(None, [answer.raw_stop, answer.detail]))
                 raise BadReplyError(f"{spec}: Its call was malformed ({why}).", partial=answer)
@@ -278,11 +280,11 @@ class Chain:
         return self._breakers[key]
 
 
-def _adapt(link: Link, error: ProviderError, exchange: Exchange) -> bool:
+def _adapt(link: Link, error: ProviderError, request: Request, exchange: Exchange) -> bool:
     """Learn from a refusal whose wording is known. Says whether to send the request again."""
     from toolwire.profiles.recovery import adaptation
 
-    found = adaptation(link.plan.profile, error)
+    found = adaptation(link.plan.profile, error, request.messages)
     if found:
         if link.model.profile is link.plan.profile:  # Or else another request has just learnt.
             link.model.profile = found[0]

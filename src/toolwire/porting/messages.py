@@ -22,6 +22,7 @@ from toolwire.porting.extras import dropped_fields
 from toolwire.porting.media import fit_media, fits_in_result
 from toolwire.porting.names import matcher
 from toolwire.profiles.profile import Profile
+from toolwire.profiles.recovery import turn_key
 
 #: What must agree between a call and its result: the id, the name and whether it is free text.
 Link = tuple[str, str, bool]
@@ -57,6 +58,7 @@ class MessageFitter:
         self._profile, self._calls, self._issuer = profile, calls, issuer
         self._needed = None if stored else profile.reasoning_state
         self._legal_id = matcher(profile.id_pattern)
+        self._refused = frozenset(profile.refused_turns)
 
     def owns(self, message: Message) -> bool:
         """Whether the target is the provider that the message's opaque state came from."""
@@ -102,7 +104,8 @@ class MessageFitter:
         return fit
 
     def _can_replay(self, message: Message) -> bool:
-        if not self._profile.replay_reasoning:
+        refused = self._refused and turn_key(message) in self._refused
+        if refused or not self._profile.replay_reasoning:
             return message.role != "assistant"
         needed = self._needed
         return not needed or all(

@@ -77,8 +77,12 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     #: Whether an output schema must fit strict mode.
     strict_output: bool = False
     structured_output: Literal["always", "without-tools", "never"] = "always"
+    #: Whether an output format has a description of its own, beside its schema's.
+    output_description: bool = False
     #: Whether it can be asked for any JSON object, with no schema.
     json_mode: bool = True
+    #: Whether that is refused unless the conversation says "JSON".
+    json_mode_needs_word: bool = False
 
     # History
     #: An id may be empty only if this matches the empty string.
@@ -96,6 +100,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     #: Whether reasoning is valid only while all that came before it is unchanged.
     prefix_bound: bool = False
     replay_reasoning: bool = True
+    #: The `turn_key` of each turn whose reasoning state the provider has refused, oldest first.
+    refused_turns: tuple[int, ...] = ()
     #: The field that reasoning needs in order to be replayed, unless the provider stored it.
     reasoning_state: str | None = None
     #: The field in which a turn's first call needs a signature, or else the placeholder.
