@@ -117,6 +117,13 @@ def test_reading_changes_nothing_after_a_crash_or_a_copy(log, tmp_path):
         LogReader(folder / log.path.name)
 
 
+def test_a_log_is_read_while_its_writer_closes(tmp_path):
+    for number in range(30):
+        path = tmp_path / f"{number}.db"
+        Log(path).submit(Record(id="only", given=[])).result()
+        assert [run.id for run in LogReader(path)] == ["only"]
+
+
 def test_version_1_stays_readable_and_unchanged(tmp_path):
     reader = LogReader(shutil.copy(SAMPLE, tmp_path))
     before = checksums(tmp_path)

@@ -12,7 +12,8 @@ from typing import Any
 from toolwire.core.errors import InputError, StoreError
 from toolwire.state.records import FORMAT, VERSION
 
-_TRIES = 10
+# A writer may be opening or closing the file, which can take a while if it holds the lock.
+_RETRY_SECONDS, _BUSY_SECONDS = 0.3, 10
 
 
 def check_format(path: Path) -> None:
@@ -31,30 +32,37 @@ def check_format(path: Path) -> None:
 
 def query(path: Path, sql: str, values: Sequence[Any] = ()) -> list[Any]:
     """All the rows, from one state of the file."""
-    cause: object = "it keeps changing"
-    for _ in range(_TRIES):
+    waited = 0.0
+    while True:
         try:
-            real = path.resolve()
-            before = _state(real)
-            journal, shared = before[:2]
-            if journal and not shared:
-                raise OSError(f"{real.name}-wal needs {real.name}-shm beside it. Copy that too")
-            # With mode=ro alone, SQLite would create those two files and leave them behind.
-            uri = f"{real.as_uri()}?mode=ro&{'readonly_shm' if journal else 'immutable'}=1"
-            with closing(sqlite3.connect(uri, uri=True)) as db:
-                rows = db.execute(sql, values).fetchall()
-            # Without a journal there are no locks, and a writer may have come meanwhile.
-            if journal or _state(real) == before:
+            if (rows := _read(path.resolve(), sql, values)) is not None:
                 return rows
+            cause, busy = "it keeps changing", True
         except (sqlite3.Error, OSError) as error:
-            cause = error
-            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
-                break
-            time.sleep(0.02)  # A writer may be opening or closing the file.
-    raise StoreError(f"{path} cannot be read as a call log: {cause}.")
+            cause, busy = str(error), "BUSY" in getattr(error, "sqlite_errorname", "")
+        if (waited := waited + 0.02) > (_BUSY_SECONDS if busy else _RETRY_SECONDS):
+            raise StoreError(f"{path} cannot be read as a call log: {cause}.")
+        time.sleep(0.02)
 
 
-def _state(path: Path) -> tuple[bool, bool, int, int]:
+def _read(path: Path, sql: str, values: Sequence[Any]) -> list[Any] | None:
+    before = _state(path)
+    if (journal := before[0]) and not Path(f"{path}-shm").exists():
+        raise OSError(f"{path.name}-wal needs {path.name}-shm beside it. Copy that too")
+    # With mode=ro alone, SQLite would create those two files and leave them behind. So it would
+    # if it waited for a closing writer, which removes them.
+    uri = f"{path.as_uri()}?mode=ro&{'readonly_shm' if journal else 'immutable'}=1"
+    with closing(sqlite3.connect(uri, timeout=0, uri=True)) as db:
+        rows = db.execute(sql, values).fetchall()
+    # Without a journal there are no locks, and a writer may have come meanwhile.
+    return rows if journal or _state(path) == before else None
+
+
+def _state(path: Path) -> tuple[bool, int, int]:
+    """Whether the journal holds anything, then the file's time and size."""
+    try:
+        journal = Path(f"{path}-wal").stat().st_size > 0
+    except FileNotFoundError:
+        journal = False
     status = path.stat()
-    journal, shared = (Path(f"{path}-{suffix}").exists() for suffix in ("wal", "shm"))
-    return journal, shared, status.st_mtime_ns, status.st_size
+    return journal, status.st_mtime_ns, status.st_size
