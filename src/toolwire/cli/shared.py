@@ -21,7 +21,7 @@ tools_option = click.option(
     "tool_sources",
     multiple=True,
     metavar="SOURCE",
-    help="A .py file, module:attribute, or a JSON or YAML file of tools. Repeatable.",
+    help="A .py file, module:attribute, JSON or YAML declarations, or an MCP config. Repeatable.",
 )
 base_url_option = click.option(
     "--base-url", metavar="URL", help="Send requests here, without any key from the environment."

@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, cast
 
+from toolwire.client.adapters import tool_adapter
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
 from toolwire.core.messages import Media, Message, Text
@@ -78,12 +79,14 @@ def as_choice(choice: ToolChoice | str | None) -> ToolChoice | None:
 
 
 def as_tool(item: ToolLike) -> Tool | Builtin:
-    """A tool from a function, or from a dict that holds one declaration in any dialect."""
+    """A tool from a function, a framework's tool, or a dict of one declaration in any dialect."""
     if isinstance(item, Tool | Builtin):
         return item
     if isinstance(item, dict):
         found = _read_tool(item)
         return found if isinstance(found, Builtin) else DeclaredTool.of(found)
+    if adapt := tool_adapter(item):
+        return cast(Tool, adapt(item))
     if callable(item):
         from toolwire.schema.functions import tool
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from toolwire.client.adapters import config_adapter, tool_adapter
 from toolwire.client.prompts import as_tool
 from toolwire.core.errors import InputError, ToolwireError
 from toolwire.core.json import JSON
@@ -32,8 +33,9 @@ def load_tools(source: str | os.PathLike[str]) -> list[Tool | Builtin]:
     """The tools in `file.py`, `file.py:attribute`, `module:attribute`, or a JSON or YAML file.
 
     A Python file is run, and gives its `tools` list, or else each public tool, toolbox and tool
-    source in order. Any other file holds declarations or a request in any dialect, or an MCP
-    `tools/list` result; its tools have no handlers. `-` is stdin.
+    source in order. An `mcpServers` config starts its servers. Any other file holds declarations
+    or a request in any dialect, or an MCP `tools/list` result; its tools have no handlers. `-` is
+    stdin.
     """
     found = [tool for item in _load(source) for tool in _tools_of(item)]
     return list({id(tool): tool for tool in found}.values())
@@ -77,6 +79,8 @@ def _declared(path: str) -> list[Tool | Builtin | ToolSource]:
     from toolwire.dialects.detection import read_tools
 
     payload = read_document(path)
+    if read_config := config_adapter(payload):
+        return [read_config(payload, path)]
     try:
         tools: list[Tool | Builtin | ToolSource] = [
             one if isinstance(one, Builtin) else DeclaredTool.of(one) for one in read_tools(payload)
@@ -107,7 +111,11 @@ def _defined_in(module: ModuleType, place: str) -> Any:
     listed = public.get("tools")
     if isinstance(listed, list | tuple) or _is_source(listed):
         return listed
-    found = [one for one in public.values() if isinstance(one, Tool | Builtin) or _is_source(one)]
+    found = [
+        one
+        for one in public.values()
+        if isinstance(one, Tool | Builtin) or _is_source(one) or tool_adapter(one)
+    ]
     if found:
         return found
     functions = [
