@@ -99,8 +99,9 @@ def proxy(command, behind):
         yield psutil.Process(process.pid), f"http://127.0.0.1:{port}/v1/chat/completions"
 
 
-def toolwire_proxy(behind):
-    return proxy([sys.executable, "-c", "from toolwire.cli import main; main()", "serve"], behind)
+def toolwire_proxy(behind, store=None):
+    command = [sys.executable, "-c", "from toolwire.cli import main; main()", "serve"]
+    return proxy([*command, "--store", store] if store else command, behind)
 
 
 @contextmanager
@@ -179,12 +180,13 @@ async def wave(url, group, size):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--litellm", help="the litellm program, in an environment of its own")
+    parser.add_argument("--store", help="a SQLite path or a redis:// URL for the gateway")
     parser.add_argument("--requests", type=int, default=1000)
     parser.add_argument("--streams", type=int, default=1000)
     options = parser.parse_args()
     with ExitStack() as stack:
         behind = stack.enter_context(upstream())
-        servers = {"toolwire": stack.enter_context(toolwire_proxy(behind))}
+        servers = {"toolwire": stack.enter_context(toolwire_proxy(behind, options.store))}
         if options.litellm:
             servers["LiteLLM"] = stack.enter_context(litellm_proxy(options.litellm, behind))
         for title, body, share in [
@@ -195,7 +197,7 @@ def main():
             print(f"{title}: {options.requests // share} requests")
             asyncio.run(compare(servers, behind, body, options.requests // share))
         process, url = servers["toolwire"]
-        for number in range(1, 6):
+        for number in range(1, 6) if options.streams else ():
             before = cpu_seconds(process)
             whole = asyncio.run(wave(url, number, options.streams))
             cpu = (cpu_seconds(process) - before) / options.streams * 1000

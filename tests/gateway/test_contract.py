@@ -103,6 +103,16 @@ def test_a_changed_schema_is_the_one_that_holds(gateway, mock):
     assert [gateway.post(*request).status for request in requests] == [200, 502, 200]
 
 
+@both
+@pytest.mark.parametrize("upstream", MODELS.values())
+def test_the_legacy_functions_field_is_answered_in_kind(gateway, mock, upstream, stream):
+    mock.script(Say(calls=[TOO_FAR]), Say(calls=[OSLO, TOKYO]))
+    functions = [{"name": "weather", "parameters": SCHEMA}]
+    response = gateway.chat(upstream, tools=None, functions=functions, stream=stream)
+    assert (calls(response), tw.parse(response.data).raw_stop) == ([OSLO], "function_call")
+    assert b"tool_calls" not in response.data
+
+
 def test_other_candidates_do_not_pass_unchecked(gateway, mock):
     def choice(index, city):
         call = {"id": "c", "function": {"name": "weather", "arguments": json.dumps({"city": city})}}

@@ -47,6 +47,7 @@ def test_a_web_page_cannot_spend_the_keys(gateway, mock, headers, status):
     (b"\xff\xfe{", 400, "not valid JSON"),
     (b"[]", 400, "must be a JSON object"),
     (b'{"a":' * 201 + b"1" + b"}" * 201, 400, "The limit is 200 levels"),
+    (b'{"model":"openai:x","messages":[],"tools":' + b"[" * 201 + b"]" * 201 + b"}", 400, "200"),
     (b"[" * 100_000, 400, "nested too deeply"),
     (b'{"a":[' + b"[]," * 1_000_000 + b"1]}", 413, "1,000,000 objects and arrays"),
     ({"model": CLAUDE}, 400, "`messages` must be a list"),
@@ -73,6 +74,12 @@ def test_a_large_body_is_refused_before_it_is_sent(gateway):
 def test_brackets_in_text_are_not_nesting(gateway, mock):
     text = "[{" * 600_000
     assert gateway.chat(messages=[{"role": "user", "content": text}]).status == 200
+
+
+def test_half_an_emoji_does_not_fail_a_request(gateway, mock):
+    path, body = request_in("openai-chat", schema={"description": "\ud83d", "type": "object"})
+    assert gateway.post(path, body | {"messages": [ASK | {"content": "\ud83d"}]}).status == 200
+    assert len(mock.requests[0].body["tools"]) == 1
 
 
 JUNK = st.recursive(

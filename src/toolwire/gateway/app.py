@@ -25,6 +25,7 @@ from toolwire.dialects.codec import codec
 from toolwire.dialects.parsing import decode_request
 from toolwire.gateway import fronts, metrics
 from toolwire.gateway.access import Access, Caller
+from toolwire.gateway.bodies import parse_body, split_tools
 from toolwire.gateway.catalogue import MAX_NAME_CHARS, Catalogue, Passed
 from toolwire.gateway.config import Config
 from toolwire.gateway.contract import Contract, Contracts
@@ -119,8 +120,8 @@ class Gateway:
         else:
             with self._metrics.in_flight.track_inprogress():
                 await adrive(self._access.admit(caller))
-                visit.body = await wire.read_json(self._limits)
-                await wire.while_connected(self._forward(wire, visit, caller))
+                data = await wire.read_body(self._limits)
+                await wire.while_connected(self._forward(wire, visit, caller, data))
 
     def _listing(self, endpoint: fronts.Endpoint, caller: Caller) -> bytes:
         if endpoint.model:
@@ -136,14 +137,19 @@ class Gateway:
             raise AuthenticationError(f"Client {caller.name!r} may not use {name!r}.", status=403)
         return self._catalogue.models(name, passed)
 
-    async def _forward(self, wire: Wire, visit: Visit, caller: Caller) -> None:
+    async def _forward(self, wire: Wire, visit: Visit, caller: Caller, data: bytes) -> None:
         endpoint, notes = visit.endpoint, visit.exchange.notes
+        rest, tools = split_tools(data)
+        visit.body = parse_body(rest)
         request = decode_request(visit.body, endpoint.dialect)
         if endpoint.model:
             events = endpoint.stream and wire.query.get("alt") == "sse"
             request = replace(request, model=endpoint.model, stream=events)
         models = self._models(request.model, caller, passed := fronts.passed_headers(wire))
-        visit.request = request
+        contract = await self._contracts.get(
+            models, request, tools, lambda: decode_request(parse_body(data), endpoint.dialect)
+        )
+        visit.request = request = replace(request, tools=contract.tools)
         for reader, name, _ in passed:
             if models[0].provider.dialect != reader:
                 text = f"The header {name} is left out, as only {reader} reads it."
@@ -152,7 +158,6 @@ class Gateway:
             tokens = await adrive(count_tokens(request, models[0], notes))
             await wire.respond(200, dumps({"input_tokens": tokens}), visit.headers())
         else:
-            contract = await self._contracts.get(models, request)
             recall = Recall(self._store, caller.scope, self._limits.state_seconds, notes)
             await self._generate(wire, visit, request, contract, recall)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -48,7 +48,7 @@ class Contract:
         self, models: Sequence[Model], request: Request, store: Store, patience: float
     ) -> None:
         self.chain = Chain(models, request.tools, request.output, store=store, patience=patience)
-        self.validators = _validators(request.tools)
+        self.tools, self.validators = request.tools, _validators(request.tools)
         self.answer = _Answer(request.output) if request.output else None
         # The provider defines this tool's actions, and the request does not name them.
         self.open_ended = any(
@@ -64,15 +64,20 @@ class Contracts:
         self._kept: OrderedDict[tuple[Sequence[Model], bytes], Contract] = OrderedDict()
         self._bytes = 0
 
-    async def get(self, models: Sequence[Model], request: Request) -> Contract:
-        source = dumps((request.tools, request.output))
+    async def get(
+        self, models: Sequence[Model], request: Request, tools: bytes, whole: Callable[[], Request]
+    ) -> Contract:
+        """The contract of `request` and the `tools` split off it. `whole` reads both together."""
+        given = request.dialect, sorted(request.spellings), request.tools, request.output
+        source = dumps(given) + tools
         if contract := self._kept.get(key := (models, source)):
             self._kept.move_to_end(key)
             return contract
-        if len(source) < _INLINE_BYTES:
-            contract = Contract(models, request, *self._options)
-        else:
-            contract = await asyncio.to_thread(Contract, models, request, *self._options)
+
+        def build() -> Contract:
+            return Contract(models, whole(), *self._options)
+
+        contract = build() if len(source) < _INLINE_BYTES else await asyncio.to_thread(build)
         self._bytes += 0 if key in self._kept else len(source)
         self._kept[key] = contract
         while len(self._kept) > MAX_CONTRACTS or self._bytes > MAX_CONTRACT_BYTES:
@@ -119,7 +124,8 @@ class Judge:
             text = f"The turn stopped for {reply.stop!r}, so its calls are not safe to run."
             notes.append(Note("calls-withheld", "dropped", "", text))
             return []
-        if choice and not choice.parallel and len(calls) > 1:
+        serial = (choice and not choice.parallel) or "functions" in self._request.spellings
+        if serial and len(calls) > 1:
             text = f"One call at a time was asked for, so only the first of {len(calls)} is given."
             notes.append(Note("calls-withheld", "dropped", "/tool_choice", text))
             return calls[:1]

@@ -75,7 +75,8 @@ class Recall:
             return False
         *_, turn = _turns([*request.messages, answer])
         calls = turn.calls[:1]
-        if request.dialect == "gemini":  # Its ids are optional, so clients often leave them out.
+        # Here ids are optional or unknown, so the calls may come back without them.
+        if request.dialect == "gemini" or "functions" in request.spellings:
             calls = [*(c for c in calls if not c.id.startswith(MADE_UP)), replace(calls[0], id="")]
         entries = {self._key(call, turn.place): entry for call in calls}
         # A client may put each result directly after its call, which makes each call a turn.

@@ -11,6 +11,7 @@ from toolwire.core.messages import Reasoning, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply, Usage
 from toolwire.core.requests import Request
+from toolwire.dialects.replay import readable_in
 from toolwire.gateway.contract import Contract, Judge, with_parts
 from toolwire.gateway.recall import Recall, reasoning_first
 from toolwire.porting.replies import fit_reply
@@ -57,6 +58,8 @@ def take_turn(
         rest += [note for note in lost if note.level != "dropped"]
         lost = [*rest, _KEPT] if len(rest) < len(lost) else rest
     exchange.notes += lost
+    if reply.calls and "functions" in request.spellings:  # Answer in the legacy field too.
+        reply = replace(readable_in(request.dialect, reply), raw_stop="function_call")
 
     given_id = reply.id if own and reply.id and not request.stream else reply_id
     if own and request.dialect == "openai-responses":

@@ -8,17 +8,13 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from toolwire.core.errors import BadRequestError
-from toolwire.core.json import JSON, loads
 from toolwire.gateway.config import Limits
 
 Scope = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Scope]]
 Send = Callable[[Scope], Awaitable[None]]
 
-MAX_DEPTH = 200
-MAX_CONTAINERS = 1_000_000
 JSON_TYPE = "application/json"
-_OTHER_BYTES = bytes(set(range(256)) - set(b'"[{'))
 
 
 class Disconnected(Exception):
@@ -38,14 +34,14 @@ class Wire:
         self.status = 0
         self._receive, self._send = receive, send
 
-    async def read_json(self, limits: Limits) -> JSON:
+    async def read_body(self, limits: Limits) -> bytes:
         kind = self.headers.get("content-type", "").partition(";")[0].strip().lower()
         # A web page can post any other type without asking the server first.
         if kind != JSON_TYPE or self.headers.get("content-encoding", "identity") != "identity":
             raise BadRequestError(f"Send the body uncompressed, as {JSON_TYPE}.", status=415)
         try:
             async with asyncio.timeout(limits.body_seconds):
-                return parse_body(await self._read(limits.body_bytes))
+                return await self._read(limits.body_bytes)
         except TimeoutError:
             text = f"The body did not arrive within {limits.body_seconds:g} s."
             raise BadRequestError(text) from None
@@ -95,40 +91,3 @@ class Wire:
     ) -> None:
         await self.start(status, kind, {**headers, "content-length": str(len(body))})
         await self.write(body, more=False)
-
-
-def parse_body(data: bytes) -> JSON:
-    """The JSON object in `data`, if it is within the limits of nesting."""
-    brackets = data.count(b"{") + data.count(b"[")
-    if brackets > MAX_CONTAINERS and _containers(data) > MAX_CONTAINERS:
-        text = f"The body has over {MAX_CONTAINERS:,} objects and arrays, which is the limit."
-        raise BadRequestError(text, status=413)
-    try:
-        body = loads(data)
-    except ValueError as error:
-        raise BadRequestError(f"The body is not valid JSON: {error}.") from None
-    if not isinstance(body, dict):
-        raise BadRequestError("The body must be a JSON object.")
-    level: list[Any] = [body] if brackets > MAX_DEPTH else []
-    for _ in range(MAX_DEPTH):
-        if not level:
-            break
-        level = [
-            value
-            for node in level
-            for value in (node.values() if type(node) is dict else node)
-            if type(value) is dict or type(value) is list
-        ]
-    if level:
-        raise BadRequestError(f"The body is nested too deeply. The limit is {MAX_DEPTH} levels.")
-    return body
-
-
-def _containers(data: bytes) -> int:
-    r"""How many objects and arrays the JSON text holds, without building any.
-
-    >>> _containers(rb'[{"a": "[\"[\\"}, []]')
-    3
-    """
-    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _OTHER_BYTES)
-    return sum(map(len, marks.replace(b'""', b"").split(b'"')[::2]))
