@@ -119,9 +119,7 @@ def test_accepted_requests_come_through_unchanged(dialect):
         if (request := record["request"]) and record["status"] == 200:
             model = record["model"] if dialect == GEMINI else None
             converted = tw.convert(request, dialect, source=dialect, model=model)
-            # Strict mode took `prefixItems` here, though OpenAI's SDK says that it cannot.
-            if not any("prefixItems" in note.path for note in converted.notes):
-                assert (converted.payload, converted.notes) == (request, []), record["id"]
+            assert (converted.payload, converted.notes) == (request, []), record["id"]
 
 
 @pytest.mark.parametrize(("source", "target"), PAIRS)

@@ -362,3 +362,11 @@ def test_who_enforces_each_constraint(mode, by_provider):
 def test_unknown_rules_are_named():
     with pytest.raises(InputError, match="openai-strict"):
         schema_rules("strict")
+
+
+def test_a_tuple_that_openai_accepted_as_strict_is_left_alone():
+    pair = {"type": "array", "prefixItems": [STRING, INTEGER], "minItems": 2, "maxItems": 2}
+    schema = obj({"t": pair | {"items": {"anyOf": [STRING, INTEGER]}}}, additionalProperties=False)
+    lowered = crosses(schema, "openai-strict", {"t": ["a", 1]})
+    assert lowered.schema == schema
+    assert {note.code for note in lowered.notes} == {"not-enforced"}

@@ -12,7 +12,7 @@ from toolwire.core.notes import Note
 from toolwire.core.outcomes import failure
 from toolwire.core.replies import Stop
 from toolwire.core.tools import ToolChoice
-from toolwire.schema.problems import Invalid
+from toolwire.schema.problems import UNREADABLE, Invalid, Problem
 from toolwire.schema.validation import Validator
 
 _MOST_NAMES = 128
@@ -44,6 +44,8 @@ def check_call(
         raise _unavailable(call.name, validators, choice)
     if (args := call.args) is None:
         raise Refused("INVALID_JSON", f"The arguments must be one JSON object: {_flaw(call)}.")
+    if call.extra and UNREADABLE in call.extra:
+        raise invalid_arguments(Invalid([Problem("", call.extra[UNREADABLE])]))
     try:
         args, repairs = validators[call.name].check(args)
     except Invalid as invalid:

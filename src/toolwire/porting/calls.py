@@ -14,6 +14,7 @@ from toolwire.core.tools import Declaration
 from toolwire.porting.names import alias, matcher
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import Lowered
+from toolwire.schema.problems import UNREADABLE, Invalid
 
 #: A tool's namespace, if any, and its name.
 Key = tuple[str | None, str]
@@ -95,13 +96,16 @@ class CallMap:
         if fit is None:
             return call
         namespace, name = key_of(fit.declared)
-        arguments, free_text = call.arguments, call.free_text
+        arguments, free_text, extra = call.arguments, call.free_text, call.extra
         if fit.declared.free_text and not free_text:
             if isinstance(text := (call.args or {}).get("input"), str):
                 arguments, free_text = text, True
         elif fit.lowered:
             if (args := call.args) is not None:
-                arguments = dumps(fit.lowered.lift(args)).decode()
+                try:
+                    arguments = dumps(fit.lowered.lift(args)).decode()
+                except Invalid as invalid:
+                    extra = {**(extra or {}), UNREADABLE: invalid.problems[0].expected}
         elif name == call.name:
             return call
         return replace(
@@ -111,6 +115,7 @@ class CallMap:
             namespace=namespace or call.namespace,
             free_text=free_text,
             written=(call.name, call.arguments),
+            extra=extra,
         )
 
 

@@ -15,6 +15,7 @@ from toolwire.core.requests import OutputFormat
 from toolwire.porting.strictness import Lowering, lower_for
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import Lowered
+from toolwire.schema.problems import Invalid
 
 
 class FittedOutput(Struct, frozen=True):
@@ -33,7 +34,7 @@ class FittedOutput(Struct, frozen=True):
             return reply
         try:
             text = Text(dumps(self.lift(loads(reply.text))).decode())
-        except ValueError:
+        except (ValueError, Invalid):
             return reply
         rest = [part for part in reply.message.parts if not isinstance(part, Text)]
         return replace(reply, message=replace(reply.message, parts=(*rest, text)))

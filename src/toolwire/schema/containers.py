@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from toolwire.core.json import JSON
 from toolwire.core.notes import Level
 from toolwire.schema import merging, nodes
+from toolwire.schema.acceptance import keyword_is_accepted
 from toolwire.schema.merging import Members, Parts, Sources
 from toolwire.schema.shapes import Boxed, Entries, Field, Items, Record, Shape
 from toolwire.schema.wording import brief, say
@@ -180,7 +181,7 @@ def array(compiler: Compiler, parts: Parts, depth: int) -> tuple[Shape, Parts]:
     wire: JSON = {"type": "array", "items": rest.wire}
     if not leading:
         return Items(wire, [], rest), parts
-    if not rules.typed:
+    if not rules.typed or _are_plain(compiler, leading):
         shapes = [compiler.shape(sources, depth + 1) or nothing() for sources in leading]
         wire["prefixItems"] = [shape.wire for shape in shapes]
         if rules.needs_items and not merging.has(parts, "items"):
@@ -191,3 +192,11 @@ def array(compiler: Compiler, parts: Parts, depth: int) -> tuple[Shape, Parts]:
         if "prefixItems" in part:
             say(wire, f"({compiler.statement(at, 'prefixItems', part['prefixItems'])})")
     return Items(wire, [], rest), parts
+
+
+def _are_plain(compiler: Compiler, members: list[Sources]) -> bool:
+    """Whether a typed mode takes these as `prefixItems`, and they look the same under `items`."""
+    return keyword_is_accepted("prefixItems", members, compiler.rules) and all(
+        any({"object", "array"}.isdisjoint(nodes.possible_types(compiler.root, n)) for _, n in one)
+        for one in members
+    )

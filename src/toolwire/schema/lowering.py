@@ -57,7 +57,10 @@ class Lowered:
         return measuring.union_count(self.schema)
 
     def lift(self, value: Any) -> Any:
-        """A wire value in its declared form. What cannot be read is left for the validator."""
+        """A wire value in its declared form. What cannot be read is left for the validator.
+
+        Raises `Invalid` for a flaw that the validator could not see, such as a key given twice.
+        """
         return value if self._shape is None else _tolerantly(self._shape.lift, value)
 
     def encode(self, value: Any) -> Any:
@@ -103,7 +106,8 @@ def _lower(text: bytes, rules: SchemaRules) -> Lowered:
             notes.append(Note("restated", "rewritten", "", message))
     if rules.const_as_enum and b'"const"' in text:
         notes += _consts_as_enums(lowered, normal)
-    if rules.enforced and not rules.typed:
+    # A typed mode enforces every keyword that it takes, but for this one.
+    if rules.enforced and (not rules.typed or b'"prefixItems"' in text):
         noted = {note.path for note in notes if note.level == "relaxed"}
         for (path, keyword), enforced in coverage(normal, rules, notes).items():
             if not enforced and f"{path}/{keyword}" not in noted:

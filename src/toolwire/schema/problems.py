@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+#: The key in a call's `extra` that says what was expected, if its arguments had no declared form.
+UNREADABLE = "_unreadable"
+
 
 class Problem(Struct, frozen=True):
     """`path` is a JSON Pointer into the value, and `expected` says what belongs there."""

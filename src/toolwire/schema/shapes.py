@@ -1,7 +1,8 @@
 """A wire schema with the way there and back for its values.
 
 `encode` turns a declared value into its wire form and `lift` turns it back. Both leave alone what
-they cannot read, for the validator to judge, and neither changes what it is given.
+they cannot read, for the validator to judge, and neither changes what it is given. Where the
+validator might take the wire form for a value, `lift` raises `Invalid`.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from toolwire.core.json import JSON, dumps, loads
 from toolwire.schema import nodes
 from toolwire.schema.checking import Checker
 from toolwire.schema.overlap import Overlap
+from toolwire.schema.problems import Invalid, Problem
 
 
 @dataclass(eq=False)
@@ -153,16 +155,21 @@ class Entries(Shape):
     def lift(self, value: Any) -> Any:
         if not isinstance(value, list) or not all(map(_is_entry, value)):
             return value
-        lifted = {entry["key"]: entry["value"] for entry in value}
-        # To keep one of two values for a key would drop the other in silence.
-        if any(not nodes.same(lifted[entry["key"]], entry["value"]) for entry in value):
-            return value
+        lifted: JSON = {}
+        for entry in value:
+            # To keep one of two values for a key would drop the other in silence.
+            if not nodes.same(lifted.setdefault(entry["key"], entry["value"]), entry["value"]):
+                raise _given_twice(entry["key"])
         return {key: self.values.lift(item) for key, item in lifted.items()}
 
     def encode(self, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
         return [{"key": key, "value": self.values.encode(item)} for key, item in value.items()]
+
+
+def _given_twice(key: str) -> Invalid:
+    return Invalid([Problem("", f"one value for the key {key[:200]!r}, not two")])
 
 
 def _is_entry(item: Any) -> bool:
@@ -206,11 +213,13 @@ class Record(Shape):
             elif item is not None or not known.null_is_absent:
                 lifted[known.name] = known.shape.lift(item)
         if self.others and self.others.key in lifted:
-            entries = lifted[self.others.key]
+            entries = lifted.pop(self.others.key)
             others = {} if entries is None else self.others.shape.lift(entries)
-            if isinstance(others, dict) and (lifted.keys() - {self.others.key}).isdisjoint(others):
-                del lifted[self.others.key]
-                lifted |= others
+            if not isinstance(others, dict):
+                raise Invalid([Problem("", f"a list of keys and values in {self.others.key}")])
+            if twice := lifted.keys() & others.keys():
+                raise _given_twice(min(twice))
+            lifted |= others
         return lifted
 
     def encode(self, value: Any) -> Any:

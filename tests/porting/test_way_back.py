@@ -1,0 +1,41 @@
+"""Wire values that have no declared form, though the declared schema would let them through."""
+
+import json
+
+import pytest
+
+import toolwire as tw
+from toolwire.testing import MockProvider, Say
+
+OPEN = {"type": "object", "properties": {"a": {"type": "integer"}}, "additionalProperties": True}
+UNTYPED_MAP = {"type": "object", "properties": {"m": {"additionalProperties": {"type": "string"}}}}
+TWICE = [{"key": "b", "value": "1"}, {"key": "b", "value": "2"}]
+FLAWED = pytest.mark.parametrize(
+    ("schema", "written", "said"),
+    [
+        (OPEN, {"a": 1, "other_properties": TWICE}, "one value for the key 'b'"),
+        (OPEN, {"a": 1, "other_properties": [{"key": "a", "value": "2"}]}, "the key 'a'"),
+        (OPEN, {"a": 1, "other_properties": ["b"]}, "a list of keys and values"),
+        (UNTYPED_MAP, {"m": TWICE}, "one value for the key 'b'"),
+    ],
+)
+
+
+@FLAWED
+@pytest.mark.parametrize("spec", ["openai:gpt-6-sol", "anthropic:claude-sonnet-5-6"])
+def test_flawed_entries_never_reach_a_handler(spec, schema, written, said):
+    seen = []
+    tool = tw.Tool("f", "", schema, handler=lambda **args: seen.append(args), strict=True)
+    with MockProvider() as mock:
+        mock.script(Say(calls=[("f", written)]), "Sorry.")
+        run = tw.Agent(mock.model(spec), [tool]).run("Go.")
+    assert (seen, run.calls[0].error) == ([], "INVALID_ARGUMENTS")
+    assert said in json.dumps(mock.requests[-1].body)
+
+
+@FLAWED
+def test_an_answer_with_flawed_entries_is_asked_for_again(schema, written, said):
+    with MockProvider() as mock:
+        mock.script(json.dumps(written), "{}")
+        assert tw.extract(mock.model("anthropic:claude-sonnet-5-6"), "Go.", schema) == {}
+    assert said in json.dumps(mock.requests[-1].body)
