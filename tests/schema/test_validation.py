@@ -153,6 +153,21 @@ def test_defaults_are_filled_at_any_depth_and_never_shared():
     assert value == {"rows": [{}, {"unit": "f"}]}
 
 
+@pytest.mark.parametrize(
+    ("schema", "value", "filled"),
+    [
+        (obj(n={"default": []}, m={"default": 1}), {"m": 2}, {"m": 2, "n": []}),
+        (obj(default={}, n={"default": []}), {}, {"n": []}),
+        (obj(n={"default": []}, up={"$ref": "#"}), {"up": {}}, {"up": {"n": []}, "n": []}),
+        ({"allOf": [obj(n={"default": []})]}, {}, {"n": []}),
+    ],
+)
+def test_top_level_defaults_apply_wherever_their_schema_does(schema, value, filled):
+    checker = Validator(schema)
+    checker.with_defaults(value)["n"].append(1)
+    assert checker.with_defaults(value) == filled
+
+
 def test_the_cache_goes_by_content():
     schema = obj(a=dict(STRING))
     first = validator(schema)

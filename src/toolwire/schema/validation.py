@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from math import isfinite
 from typing import Any
 
-from toolwire.core.json import JSON
+from toolwire.core.json import JSON, dumps
 from toolwire.core.notes import Note
 from toolwire.schema import nodes
 from toolwire.schema.checking import Checker, property_schemas
 from toolwire.schema.inspecting import Inspection, unknown_property
 from toolwire.schema.normalising import by_content, normalise, parse, serialise
+from toolwire.schema.plain_types import copied
 from toolwire.schema.problems import Invalid, Problem
 from toolwire.schema.wording import shorten
 
@@ -34,6 +35,7 @@ class Validator:
         self._checker = Checker(self._schema)
         self._accepts = self._checker.compile(self._schema)
         self._top_level = _top_level(self._schema)
+        self._flat_defaults = _flat_defaults(self._schema)
 
     def check(self, value: Any) -> tuple[JSON, Sequence[Note]]:
         """`value` with its repairs, and a note on each. Raises `Invalid` with every problem."""
@@ -65,8 +67,10 @@ class Validator:
     def with_defaults(self, value: JSON) -> JSON:
         """`value` with the default of each absent property, at any depth. It is not changed."""
         try:
+            if (flat := self._flat_defaults) is not None and self._accepts(value):
+                return value | {name: copied(flat[name]) for name in flat if name not in value}
             filled: JSON = Inspection(self._checker, fill=True).visit(self._schema, value, "")
-        except RecursionError:
+        except (RecursionError, UnicodeEncodeError):
             return value
         return filled
 
@@ -110,6 +114,14 @@ def _top_level(schema: JSON) -> JSON | None:
         names |= {name: True for group in groups for name in group}
         patterns |= part.get("patternProperties", {})
     return {"properties": names, "patternProperties": patterns}
+
+
+def _flat_defaults(schema: JSON) -> JSON | None:
+    """The defaults of the top-level properties, or None if any other might apply."""
+    listed, text = schema.get("properties", {}).items(), dumps(schema)
+    flat = {k: node["default"] for k, node in listed if type(node) is dict and "default" in node}
+    repeated = flat and b'"$ref":' in text
+    return None if repeated or text.count(b'"default":') > len(flat) else flat
 
 
 def _has_whole_floats(values: Any, depth: int) -> bool:
