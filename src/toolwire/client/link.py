@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Raw
@@ -23,11 +23,11 @@ from toolwire.core.errors import (
 from toolwire.core.events import ArgumentsDelta, Delta, ReasoningDelta, TextDelta
 from toolwire.core.flow import Flow
 from toolwire.core.json import JSON, dumps, merge
-from toolwire.core.messages import Reasoning, Text
+from toolwire.core.messages import Message, Reasoning, Text
 from toolwire.core.replies import Reply
 from toolwire.core.requests import Request, Settings
 from toolwire.core.tools import Declaration
-from toolwire.dialects.codec import codec
+from toolwire.dialects.codec import Codec, codec
 from toolwire.dialects.failures import provider_error
 from toolwire.dialects.parsing import parse
 from toolwire.dialects.streams import ReplyReader
@@ -42,6 +42,34 @@ _ADVICE = {
     QuotaError: " (Add credit, wait for the quota to renew, or add a fallback model.)",
     RateLimitError: " (Send fewer requests at once, raise retries, or add a fallback model.)",
 }
+
+
+class Sent:
+    """A conversation's last request and its body, so that the next encodes only what it adds."""
+
+    request: Request | None = None
+    body: JSON
+
+    def encode(self, writer: Codec, request: Request) -> JSON:
+        field = writer.MESSAGES_FIELD
+        if added := self._added(request):
+            more = writer.encode_request(replace(request, messages=added))[field]
+            body = {**self.body, field: self.body[field] + more}
+        else:
+            body = writer.encode_request(request)
+        self.request, self.body = request if isinstance(body[field], list) else None, body
+        return dict(body)
+
+    def _added(self, request: Request) -> Sequence[Message]:
+        """What `request` appends to the last one, if it differs in nothing else."""
+        if (last := self.request) is None:
+            return ()
+        known, messages = len(last.messages), request.messages
+        # Formats merge neighbouring messages, but never a reply with what it answers.
+        turn = [message.role == "assistant" for message in messages[known - 1 : known + 1]]
+        if turn == [False, True] and replace(request, messages=messages[:known]) == last:
+            return messages[known:]
+        return ()
 
 
 class Link:
@@ -60,7 +88,9 @@ class Link:
             settings = replace(settings, **{k: value for k, value in given if value is not None})
         return self.plan.fit(replace(request, model=model.name or model.spec, settings=settings))
 
-    def send(self, fitted: Fitted, resume: JSON | None, deadline: float | None) -> Flow[Reply]:
+    def send(
+        self, fitted: Fitted, sent: Sent, resume: JSON | None, deadline: float | None
+    ) -> Flow[Reply]:
         """Yields deltas if the request streams. An error names the model, and holds no key."""
         model, request, destination = self.model, fitted.request, None
         live = request.stream and not fitted.call_as_text
@@ -70,7 +100,7 @@ class Link:
                 destination.route,
                 destination.stream_target if request.stream else destination.target,
                 destination.headers,
-                self._encode(request, resume),
+                self._encode(request, sent, resume),
                 model.connect_timeout,
                 model.timeout,
                 deadline,
@@ -102,14 +132,14 @@ class Link:
             return f" (Check the key in {self.model.endpoint.key_source}.)"
         return _ADVICE.get(type(error), "")
 
-    def _encode(self, request: Request, resume: JSON | None) -> bytes:
+    def _encode(self, request: Request, sent: Sent, resume: JSON | None) -> bytes:
         choice, unusual = request.choice, request.spellings - self.plan.profile.spellings
         reads_tools = unusual or (choice and (choice.tool_name or choice.allowed))
         if self._tools and request.tools is self.plan.tools and not reads_tools:
-            body = self._codec.encode_request(replace(request, tools=()))
+            body = sent.encode(self._codec, replace(request, tools=()))
             body["tools"] = self._tools
         else:
-            body = self._codec.encode_request(request)
+            body = sent.encode(self._codec, request)
         if "{model}" in self.model.provider.path:
             body.pop("model", None)
         try:
