@@ -157,3 +157,36 @@ def test_the_manual_lists_every_note_code():
     )
     assert len(used) > 40
     assert used <= set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/converting.md").read_text()))
+
+
+PDF = {"filename": "q3.pdf", "file_data": "data:application/pdf;base64,JVBERg=="}
+WITH_PDF = chat({"role": "user", "content": [{"type": "file", "file": PDF}]})
+ASIDE = {"role": "assistant", "content": "Hm.", "phase": "commentary"}
+FORMAT = {"name": "out", "description": "The total due.", "schema": obj()}
+DESCRIBED = chat(response_format={"type": "json_schema", "json_schema": FORMAT})
+
+
+@pytest.mark.parametrize("target", ALL)
+@pytest.mark.parametrize(
+    ("payload", "word"),
+    [
+        (WITH_PDF, "q3.pdf"),
+        ({"model": "gpt-5", "input": [USER, ASIDE, USER]}, "phase"),
+        (DESCRIBED, "The total due."),
+        (chat(stream=True), "stream"),
+        ({"tools": [{"name": "a", "inputSchema": obj(), "outputSchema": obj()}]}, "outputSchema"),
+    ],
+)
+def test_a_detail_is_either_kept_or_named_in_a_note(payload, word, target):
+    converted = tw.convert(payload, target)
+    assert (word in json.dumps(converted.payload)) != (word in str(converted.notes))
+
+
+@pytest.mark.parametrize("target", [CHAT, RESPONSES])
+@pytest.mark.parametrize(("prompt", "added"), [("List three.", True), ("As json.", False)])
+def test_json_mode_gets_the_word_that_openai_demands(target, prompt, added):
+    config = {"responseMimeType": "application/json"}
+    request = {"contents": [{"parts": [{"text": prompt}]}], "generationConfig": config}
+    converted = port(request, target)
+    assert ("Answer in JSON." in json.dumps(converted.payload)) is added
+    assert ("json-requested" in codes(converted)) is added

@@ -17,13 +17,16 @@ from toolwire.testing.checks import refusal
 
 PAIRS = [(source, target) for source in ALL for target in ALL if source != target]
 STATE = {"server-state", "file-id", "private-url", "compaction", "container-upload"}
-BUILTINS = {"advisor", "openrouter:advisor", "bash", "memory", "text_editor", "mcp"}
+BUILTINS = {
+    "advisor",
+    "openrouter:advisor",
+}
 BUILTINS |= {"file_search", "fileSearch", "image_generation", "programmatic_tool_calling"}
 LACKS = {
-    CHAT: {"audio", "video", "document-url", "web_search", "web_fetch", "code_execution"},
+    CHAT: {"mcp", "audio", "video", "document-url", "web_search", "web_fetch", "code_execution"},
     "openai-responses": {"audio", "video", "web_fetch"},
     ANTHROPIC: {"audio", "video"},
-    GEMINI: set(),
+    GEMINI: {"mcp"},
 }
 
 
@@ -78,16 +81,18 @@ def test_requests_pass_the_mock_with_their_content_intact(source, target):
             assert len(parts(request, Media, source)) == len(parts(body, Media, target)), name
         declared = [decode_request(b, d).tools for b, d in ((request, source), (body, target))]
         counts = [sum(isinstance(tool, Declaration) for tool in tools) for tools in declared]
-        assert counts[0] == counts[1] or "tool-hoisted" in codes(converted), name
+        added = {"tool-hoisted", "builtin-as-function"} & codes(converted)
+        assert counts[0] == counts[1] or added, name
 
 
 @cache
 def sdk_type(dialect):
+    from anthropic.types.beta.message_create_params import MessageCreateParamsBase as Beta
     from anthropic.types.message_create_params import MessageCreateParamsBase
     from openai.types.chat.completion_create_params import CompletionCreateParamsBase
     from openai.types.responses.response_create_params import ResponseCreateParamsBase
 
-    kinds = {CHAT: CompletionCreateParamsBase, ANTHROPIC: MessageCreateParamsBase}
+    kinds = {CHAT: CompletionCreateParamsBase, ANTHROPIC: MessageCreateParamsBase, "beta": Beta}
     return pydantic.TypeAdapter(kinds.get(dialect, ResponseCreateParamsBase))
 
 
@@ -110,7 +115,8 @@ def test_requests_fit_the_sdks_types(source, target):
             types.GenerateContentConfig.model_validate(body.pop("generationConfig", {}) | body)
         else:
             # A field that the types do not know would be missing here.
-            assert drained(sdk_type(target).validate_python(body)) == body, name
+            kind = "beta" if "mcp_servers" in body else target
+            assert drained(sdk_type(kind).validate_python(body)) == body, name
 
 
 @pytest.mark.parametrize("dialect", ALL)

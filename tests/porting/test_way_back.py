@@ -39,3 +39,11 @@ def test_an_answer_with_flawed_entries_is_asked_for_again(schema, written, said)
         mock.script(json.dumps(written), "{}")
         assert tw.extract(mock.model("anthropic:claude-sonnet-5-6"), "Go.", schema) == {}
     assert said in json.dumps(mock.requests[-1].body)
+
+
+def test_restore_reports_what_it_left_out_or_could_not_read():
+    converted = tw.convert([{"name": "f", "parameters": OPEN, "strict": True}], "anthropic")
+    call = {"type": "tool_use", "id": "c", "name": "f", "input": {"other_properties": TWICE}}
+    reply = {"type": "message", "content": [call, call], "stop_reason": "tool_use"}
+    notes = converted.restore(reply).notes
+    assert [note.code for note in notes] == ["duplicate-call", "broken-arguments"]

@@ -10,6 +10,7 @@ from toolwire.core.json import JSON
 from toolwire.core.tools import DIALECTS, Builtin, Declaration, Dialect
 from toolwire.dialects.codec import codec
 from toolwire.dialects.guards import MISSHAPEN, check_tools, fault, plain
+from toolwire.dialects.wire import leftovers
 
 _GEMINI_REPLY = frozenset(
     {"candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata"}
@@ -185,4 +186,8 @@ def read_tools(payload: Any) -> list[Declaration | Builtin]:
 def _bare(wire: JSON) -> Declaration:
     schemas = (wire[key] for key in _SCHEMA_KEYS if wire.get(key) is not None)
     schema = next(schemas, {"type": "object", "properties": {}})
-    return Declaration(wire["name"], wire.get("description") or "", schema, wire.get("strict"))
+    # Such as MCP's annotations, which are for the host and not for the model.
+    unread = leftovers(wire, ("name", "description", "strict", *_SCHEMA_KEYS))
+    extra = {"_unread": unread} if unread else None
+    name, description = wire["name"], wire.get("description") or ""
+    return Declaration(name, description, schema, wire.get("strict"), extra=extra)

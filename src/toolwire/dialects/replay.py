@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -24,6 +25,7 @@ from toolwire.core.tools import Dialect
 
 #: How the id of a call that came without one begins.
 MADE_UP = "call_tw_"
+_BOOKKEEPING = frozenset({"id", "type", "tool_use_id", "caller", "cache_control"})
 
 
 def set_aside(extra: JSON | None, defaults: JSON) -> JSON | None:
@@ -69,6 +71,25 @@ def _holds_state(parts: Sequence[Part]) -> bool:
         if type(part) is ToolResult and _holds_state(part.parts):
             return True
     return False
+
+
+def in_words(kind: str, record: JSON) -> str:
+    """What a server tool was asked or found, as text for a model that cannot read the record.
+
+    >>> in_words("search", {"id": "s1", "hits": [{"url": "u", "encrypted_content": "eA=="}]})
+    '[search: {"hits":[{"url":"u"}]}]'
+    """
+    told = {key: _legible(value) for key, value in record.items() if key not in _BOOKKEEPING}
+    return f"[{kind}: {dumps(told).decode()}]"
+
+
+def _legible(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_legible(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    hidden = ("encrypted_", "search_suggestions", *["data"] * (value.get("type") == "base64"))
+    return {key: _legible(item) for key, item in value.items() if not key.startswith(hidden)}
 
 
 def call_id(reply_id: str | None, position: int, call: ToolCall) -> str:

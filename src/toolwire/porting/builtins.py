@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge
 from toolwire.core.notes import Note
-from toolwire.core.tools import Builtin
+from toolwire.core.requests import Request
+from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
-from toolwire.profiles.models import profile_for
+from toolwire.dialects.wire import leftovers
+from toolwire.profiles.models import model_data, profile_for
 from toolwire.profiles.profile import Profile
 
 
@@ -15,10 +19,55 @@ def is_native(tool: Builtin, profile: Profile) -> bool:
     return tool.data is not None and tool.dialect == profile.dialect
 
 
-def fit_builtin(tool: Builtin, profile: Profile, path: str, notes: list[Note]) -> Builtin | None:
-    """The target's own tool of the same kind. None for a tool search that it can do without."""
+def field_tools(request: Request, declared: Sequence[Declaration | Builtin]) -> list[Builtin]:
+    """The built-in tools that a request's fields stand for. `_at` is the field's path."""
+    extra, found = request.extra or {}, []
+    if isinstance(options := extra.get("web_search_options"), dict):
+        data = {**options, "_at": "/web_search_options"}
+        match options.get("user_location"):
+            case {"approximate": dict(place)}:
+                data["user_location"] = {"type": "approximate", **place}
+        found.append(Builtin("web_search", data, request.dialect))
+    known = [tool.data.get("_server") for tool in declared if type(tool) is Builtin and tool.data]
+    servers = extra.get("mcp_servers")
+    for index, server in enumerate(servers if isinstance(servers, list) else ()):
+        if server not in known:
+            data = {"_server": server, "_at": f"/mcp_servers/{index}"}
+            found.append(Builtin("mcp", data, "anthropic"))
+    return [tool for tool in found if tool not in declared]
+
+
+def as_function(tool: Builtin, profile: Profile, notes: list[Note]) -> Declaration | Builtin:
+    """Another vendor's tool that the caller runs, as a function with the same arguments."""
+    data = tool.data or {}
+    foreign = isinstance(data.get("name"), str) and not is_native(tool, profile)
+    if not (known := foreign and model_data("client_tools").get(tool.kind)):
+        return tool
+    text = f"The built-in {tool.kind} is declared as a function with the same arguments."
+    notes.append(Note("builtin-as-function", "rewritten", "", text, data["name"]))
+    return Declaration(
+        data["name"],
+        known["description"],
+        {"type": "object", "properties": known["properties"], "required": known["required"]},
+        strict=False,
+        cache=data.get("cache_control"),
+        extra=leftovers(data, ("name", "cache_control")),
+        dialect=tool.dialect,
+    )
+
+
+def fit_builtin(
+    tool: Builtin, profile: Profile, path: str, fields: JSON, notes: list[Note]
+) -> Builtin | None:
+    """The target's own tool of the same kind. None for a tool search that it can do without.
+
+    Adds to `fields` what the request must hold beside it.
+    """
     if is_native(tool, profile):
         return tool
+    path = (tool.data or {}).get("_at", path)
+    if tool.kind == "mcp" and tool.kind in profile.builtins:
+        return _remote_server(tool, profile, path, fields, notes)
     data = _usual(tool.kind, profile.dialect) if tool.kind in profile.builtins else None
     if tool.kind == "tool_search" and (data is None or profile.deferred_tools == "never"):
         text = f"{profile.label} has no tool search, so it is shown every tool."
@@ -37,6 +86,24 @@ def fit_builtin(tool: Builtin, profile: Profile, path: str, notes: list[Note]) -
     return Builtin(tool.kind, data, profile.dialect)
 
 
+def _remote_server(
+    tool: Builtin, profile: Profile, path: str, fields: JSON, notes: list[Note]
+) -> Builtin:
+    from toolwire.dialects.remote_mcp import respell
+
+    data, lost = respell(tool, profile.dialect, fields)
+    text = f"{profile.label} now calls this MCP server, and is given any credentials for it."
+    text += " Send the `anthropic-beta` header of the MCP connector." if fields else ""
+    notes.append(Note("builtin-mapped", "rewritten", path, text))
+    notes += [_dropped(tool, profile, f"{path}/{place}") for place in lost]
+    return Builtin(tool.kind, data, profile.dialect)
+
+
+def _dropped(tool: Builtin, profile: Profile, path: str) -> Note:
+    text = f"The {tool.kind} of {profile.label} has no such option."
+    return Note("builtin-option-dropped", "dropped", path, text)
+
+
 def _usual(kind: str, dialect: str) -> JSON | None:
     try:
         return codec(dialect).encode_tools([Builtin(kind)])[0]
@@ -51,7 +118,7 @@ def _with_options(
     meanings = {place: meaning for meaning, place in source.search_options.items()}
     usual = _options(_usual(tool.kind, source.dialect) or {}, meanings)
     for place, value in _options(tool.data or {}, meanings).items():
-        if place in ("type", "name") or value == usual.get(place):
+        if place in ("type", "name", "_at") or value == usual.get(place):
             continue
         target = profile.search_options.get(meanings.get(place, ""))
         if target and tool.kind == "web_search":
@@ -59,8 +126,7 @@ def _with_options(
                 value = {key: value}
             data = merge(dict(data), value)
         else:
-            text = f"The {tool.kind} of {profile.label} has no such option."
-            notes.append(Note("builtin-option-dropped", "dropped", f"{path}/{place}", text))
+            notes.append(_dropped(tool, profile, f"{path}/{place}"))
     return data
 
 

@@ -14,10 +14,11 @@ from toolwire.core.json import JSON, loads
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import Request
-from toolwire.core.tools import DIALECTS
+from toolwire.core.tools import DIALECTS, Declaration
 from toolwire.dialects.codec import codec
 from toolwire.dialects.detection import payload_kind, read_tools, tools_dialect
 from toolwire.dialects.parsing import decode_request, parse, plain
+from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import matcher
 from toolwire.porting.places import regrouping, relocated
 from toolwire.porting.plan import Fitted, Plan
@@ -120,6 +121,9 @@ def _request(
         # Code that reads the target's calls without `restore` must still get what it declared.
         fitted, body, found = _fit(request, replace(profile, strict_reencodes=False))
         notes += found
+        if request.stream and "stream" not in body:
+            text = f"{profile.dialect} is asked for a stream by the URL, not in the body."
+            notes.append(Note("stream-in-url", "rewritten", "/stream", text))
     if notes:
         notes = relocated(
             list(dict.fromkeys(notes)), payload, request.messages, codec(request.dialect)
@@ -195,7 +199,8 @@ def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
     listed = isinstance(payload, list)
     source = source or tools_dialect(payload if listed else payload.get("tools") or [payload])
     same = listed and source == profile.dialect
-    plan = Plan(_as_written(profile) if same else profile, read_tools(payload))
+    declared = read_tools(payload)
+    plan = Plan(_as_written(profile) if same else profile, declared)
     way_back = partial(_restore, plan, None, source or profile.dialect)
     notes = list(plan.notes)
     if same and all(tools_dialect([tool]) for tool in payload) and not _are_needed(notes, profile):
@@ -203,12 +208,18 @@ def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
     if profile.strict_spelling and any(getattr(tool, "strict", False) for tool in plan.tools):
         text = f"Strict mode is set on the request: use the mode {profile.strict_spelling.upper()}."
         notes.append(Note("strict-unavailable", "relaxed", "", text))
+    for name in plan.fields:
+        text = f"These tools need the request field {name}. Convert a whole request to get it."
+        notes.append(Note("field-dropped", "dropped", "", text))
+    for tool in declared:
+        if isinstance(tool, Declaration) and tool.extra:
+            notes += dropped_fields(tool.extra.get("_unread"), "", tool.name)
     tools = plain(codec(profile.dialect).encode_tools(plan.tools))
     return Converted(tools, notes, profile.model, way_back)
 
 
 def _reply(reply: Reply, profile: Profile) -> Converted:
-    notes: list[Note] = []
+    notes = list(reply.notes)
     body = codec(profile.dialect).encode_reply(fit_reply(reply, profile, notes))
     return Converted(plain(body), list(dict.fromkeys(notes)), reply.model)
 

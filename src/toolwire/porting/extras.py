@@ -6,25 +6,22 @@ from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge
 from toolwire.core.notes import Note
 from toolwire.core.requests import Request
-from toolwire.core.tools import Builtin
-from toolwire.profiles.models import model_data, vendor_of
+from toolwire.profiles.models import vendor_of
 from toolwire.profiles.profile import Profile
 
 # A provider's own bookkeeping, which tells another model nothing.
 _ENVELOPE = frozenset({"id", "status", "type", "index"})
+# These become tools, which have notes of their own.
+_TOOL_FIELDS = ("web_search_options", "mcp_servers")
 
 
 def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> list[Note]:
     """The note for leaving out `extra`, if it says anything."""
-    names = [key for key in extra or () if key[:1] != "_" and key not in _ENVELOPE]
+    # A codec keeps the fields of an enclosing item or group under a private key.
+    groups = (extra, extra.get("_item"), extra.get("_namespace")) if extra else ()
+    names = [key for one in groups for key in one or () if key[:1] != "_" and key not in _ENVELOPE]
     text = f"Left out {', '.join(names)}, which only the provider it was written for can read."
     return [Note("field-dropped", "dropped", path, text, tool)] if names else []
-
-
-def field_tools(request: Request, profile: Profile) -> list[Builtin]:
-    """The built-in tools that another dialect's request fields stand for."""
-    fields = request.extra or () if request.dialect not in (None, profile.dialect) else ()
-    return [Builtin(kind) for key, kind in model_data()["tool_fields"].items() if key in fields]
 
 
 def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note]) -> JSON | None:
@@ -41,7 +38,7 @@ def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note
         known = request.model is None or vendor_of(request.model)
         shared = profile.shared_fields.get(request.dialect or "", ()) if known else ()
         for key, value in extra.items():
-            if key not in shared and key[:1] != "_":
+            if key not in shared and key not in _TOOL_FIELDS and key[:1] != "_":
                 inner = f" ({', '.join(value)})" if value and isinstance(value, dict) else ""
                 text = f"{profile.dialect} has no equivalent of {key}{inner}."
                 notes.append(Note("field-dropped", "dropped", f"/{key}", text))

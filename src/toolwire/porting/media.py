@@ -7,12 +7,15 @@ import base64
 from msgspec.structs import replace
 
 from toolwire.core.errors import InputError, NotPortable
-from toolwire.core.messages import Media, Text
+from toolwire.core.json import dumps
+from toolwire.core.messages import Media, Message, Text
 from toolwire.core.notes import Note
+from toolwire.dialects.codec import codec
 from toolwire.porting.names import matcher
 from toolwire.profiles.models import model_data
 from toolwire.profiles.profile import Profile
 
+_PROBE = "a file name"
 _TEXTUAL = matcher(r"text/.*|application/(.*\+)?(json|xml|yaml)")
 
 
@@ -54,6 +57,14 @@ def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> M
             notes.append(Note("document-inlined", "rewritten", "", f"{mime_type} is sent as text."))
             return text
     raise _refusal(profile, mime_type, kind, "Remove it, or choose a model that reads it")
+
+
+def note_lost_name(media: Media, profile: Profile, notes: list[Note]) -> None:
+    """Which media keep a file name is the encoder's business, so it is asked."""
+    probe = Message("user", (replace(media, data=media.data and "", filename=_PROBE),))
+    if _PROBE.encode() not in dumps(codec(profile.dialect).encode_messages([probe])):
+        text = f"{profile.dialect} has no place here for the file name {media.filename!r}."
+        notes.append(Note("field-dropped", "dropped", "", text))
 
 
 def fits_in_result(media: Media, profile: Profile, is_error: bool) -> bool:

@@ -19,7 +19,7 @@ from toolwire.core.messages import (
 from toolwire.core.notes import Note
 from toolwire.porting.calls import CallMap
 from toolwire.porting.extras import dropped_fields
-from toolwire.porting.media import fit_media, fits_in_result
+from toolwire.porting.media import fit_media, fits_in_result, note_lost_name
 from toolwire.porting.names import matcher
 from toolwire.profiles.profile import Profile
 from toolwire.profiles.recovery import turn_key
@@ -142,7 +142,10 @@ class MessageFitter:
         if isinstance(part, ToolResult):
             return self._result(part, own, fit, moved)
         if isinstance(part, Media):
-            return fit_media(part, profile, own, fit.notes)
+            part = fit_media(part, profile, own, fit.notes)
+            if isinstance(part, Media) and part.filename:
+                note_lost_name(part, profile, fit.notes)
+            return part
         fit.adds_tools = fit.adds_tools or bool(part.tools)
         return part if stateful or (own and part.essential) else self._opaque(part, fit)
 
@@ -168,8 +171,8 @@ class MessageFitter:
             )
         kind = part.data.get("type") or next(iter(part.data), "part")
         if part.text.strip():
-            text = f"Another provider's {kind} is sent as text."
-            fit.notes.append(Note("opaque-as-text", "rewritten", "", text))
+            text = f"Another provider's {kind} is sent as text, less anything encrypted or binary."
+            fit.notes.append(Note("opaque-as-text", "dropped", "", text))
             return Text(part.text, cache=part.cache)
         text = f"Another provider's {kind} is left out."
         fit.notes.append(Note("opaque-dropped", "dropped", "", text))

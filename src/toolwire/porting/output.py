@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolwire.core.json import dumps, loads
-from toolwire.core.messages import Text
+from toolwire.core.messages import Message, Text
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import OutputFormat
@@ -65,7 +65,11 @@ def fit_output(
         if lowering.refusal and profile.strict_schema:
             code, why = lowering.refusal
             notes.append(Note(code, "relaxed", "/output", f"{why}, so the output is not strict."))
-        native = replace(output, schema=lowered.schema, strict=lowering.strict)
+        schema = lowered.schema
+        if output.description and not profile.output_description:
+            words = [output.description, schema.get("description", "")]
+            schema = {**schema, "description": "\n\n".join(filter(None, dict.fromkeys(words)))}
+        native = replace(output, schema=schema, strict=lowering.strict)
         return FittedOutput(native, lowered=lowered)
     if output.schema is None and profile.json_mode and _is_native(profile, has_tools):
         return FittedOutput(output)
@@ -75,6 +79,19 @@ def fit_output(
     if output.schema is not None:
         words.append(f"It must fit this JSON Schema: {dumps(output.schema).decode()}")
     return FittedOutput(words="\n".join(filter(None, [*words, output.description])))
+
+
+def name_json(
+    messages: list[Message], output: OutputFormat, profile: Profile, notes: list[Note]
+) -> None:
+    """Say "JSON" where JSON mode needs the word: in the first user turn, which never changes."""
+    at = next((index for index, one in enumerate(messages) if one.role == "user"), None)
+    if output.schema is not None or not profile.json_mode_needs_word or at is None:
+        return
+    if "json" not in messages[at].text.lower():
+        messages[at] = replace(messages[at], parts=(*messages[at].parts, Text("Answer in JSON.")))
+        text = f"{profile.label} refuses JSON mode unless a message asks for JSON, so one now does."
+        notes.append(Note("json-requested", "rewritten", "/output", text))
 
 
 def _is_native(profile: Profile, has_tools: bool) -> bool:

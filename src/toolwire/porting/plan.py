@@ -15,14 +15,15 @@ from toolwire.core.replies import Reply
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.porting.binding import drop_stale, tools_digest
+from toolwire.porting.builtins import field_tools
 from toolwire.porting.caching import fit_markers, fit_tool_markers, tool_markers
 from toolwire.porting.calls import key_of
 from toolwire.porting.choice import Choosing, as_call, fit_choice
-from toolwire.porting.extras import field_tools, fit_extra
+from toolwire.porting.extras import fit_extra
 from toolwire.porting.history import GO_ON, ends_unanswerably, fit_history, with_instruction
 from toolwire.porting.messages import MessageFitter
 from toolwire.porting.names import CallIds
-from toolwire.porting.output import fit_output, lower_output
+from toolwire.porting.output import fit_output, lower_output, name_json
 from toolwire.porting.settings import (
     check_reasoning_stops,
     fit_settings,
@@ -81,7 +82,8 @@ class Plan:
         self._fitters: dict[bool, MessageFitter] = {}
         functions = self._tools.functions
         mixed = functions and len(functions) < len(self.tools)
-        self._fields: JSON = (mixed and profile.mixed_tools) or {}
+        #: What a request must hold beside these tools.
+        self.fields: JSON = ((mixed and profile.mixed_tools) or {}) | self._tools.fields
         self._spellings = profile.spellings
         if profile.strict_spelling and any(tool.strict for tool in functions):
             self._spellings |= {profile.strict_spelling}
@@ -96,7 +98,7 @@ class Plan:
         """`request`, with this plan's tools and output format, as the target will take it."""
         profile = self.profile
         notes: list[Note] = []
-        extra = fit_extra(request, profile, self._fields, notes)
+        extra = fit_extra(request, profile, self.fields, notes)
         fitter = self._fitter(stored=not extra or extra.get("store") is not False)
         history = fit_history(request.messages, fitter, profile, bool(request.server_state), notes)
         foreign = request.extra and request.dialect != profile.dialect
@@ -107,6 +109,8 @@ class Plan:
             return replace(fitted, notes=(*new, *fitted.notes))
         if self.output.words:
             with_instruction(history, self.output.words)
+        if self.output.format and request.dialect not in (None, profile.dialect):
+            name_json(history.messages, self.output.format, profile, notes)
         choosing = _NO_CHOICE
         if request.choice:
             reasoning = is_reasoning(request.settings, profile)
@@ -189,7 +193,11 @@ class Plan:
             for tool in part.tools
             if key_of(tool) not in self._tools.calls
         }
-        builtins = [tool for tool in field_tools(request, self.profile) if tool not in tools]
+        builtins = (
+            field_tools(request, tools)
+            if request.dialect not in (None, self.profile.dialect)
+            else []
+        )
         if not added and not builtins:
             return None
         wider = Plan(

@@ -12,6 +12,7 @@ from toolwire.porting.calls import as_object
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import CallIds, matcher
 from toolwire.profiles.profile import Profile
+from toolwire.schema.problems import UNREADABLE
 
 
 def fit_reply(reply: Reply, profile: Profile, notes: list[Note]) -> Reply:
@@ -46,6 +47,9 @@ def _call(
     if (id := ids.take(call.id)) != call.id:
         notes.append(Note("id-replaced", "rewritten", "", f"Call id {call.id!r} is now {id!r}."))
         call = replace(call, id=id)
+    if call.extra and UNREADABLE in call.extra:
+        text = f"The arguments of {call.name!r} stay as written: it takes {call.extra[UNREADABLE]}."
+        notes.append(Note("broken-arguments", "relaxed", "", text))
     if call.namespace and not profile.namespaces:
         text = f"The call to {call.name!r} loses its namespace {call.namespace!r}."
         notes.append(Note("namespace-flattened", "dropped", "", text))

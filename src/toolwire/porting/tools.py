@@ -10,7 +10,7 @@ from toolwire.core.errors import InputError, NotPortable
 from toolwire.core.json import JSON, dumps
 from toolwire.core.notes import Note
 from toolwire.core.tools import Builtin, Declaration
-from toolwire.porting.builtins import fit_builtin, is_native
+from toolwire.porting.builtins import as_function, fit_builtin, is_native
 from toolwire.porting.calls import CallMap, FittedTool, Key, key_of
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import alias, matcher
@@ -38,6 +38,9 @@ class Toolset:
     ) -> None:
         self._profile, self._notes = profile, notes
         self._legal = matcher(profile.name_pattern)
+        tools = [as_function(t, profile, notes) if type(t) is Builtin else t for t in tools]
+        #: What the request must hold beside `wire`.
+        self.fields: JSON = {}
         declared = self._unique(tools)
         self._check_count(len(declared))
         builtins = self._builtins(tools, bool(declared))
@@ -97,7 +100,7 @@ class Toolset:
         for index, tool in enumerate(tools):
             if isinstance(tool, Declaration):
                 continue
-            builtin = fit_builtin(tool, profile, f"/tools/{index}", self._notes)
+            builtin = fit_builtin(tool, profile, f"/tools/{index}", self.fields, self._notes)
             if builtin is None or builtin in fitted.values():
                 continue
             refused = profile.mixed_tools is None and profile.is_certain("mixed_tools")

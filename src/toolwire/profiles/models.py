@@ -28,9 +28,9 @@ _NEWEST = (99, 99)
 
 
 @cache
-def model_data() -> JSON:
-    """The contents of `data/models.toml`. Shared, so do not change it."""
-    return tomllib.loads((Path(__file__).parent / "data" / "models.toml").read_text("utf-8"))
+def model_data(name: str = "models") -> JSON:
+    """The contents of a file in `data`. Shared, so do not change it."""
+    return tomllib.loads((Path(__file__).parent / "data" / f"{name}.toml").read_text("utf-8"))
 
 
 def profile_for(

@@ -15,7 +15,7 @@ from toolwire.core.json import JSON, valid_text
 from toolwire.core.messages import Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
 from toolwire.core.tools import Declaration
 from toolwire.dialects.anthropic.tools import NAME, decode_tools
-from toolwire.dialects.replay import object_arguments, restored, set_aside
+from toolwire.dialects.replay import in_words, object_arguments, restored, set_aside
 from toolwire.dialects.wire import arguments_text, leftovers
 
 # The SDK adds `parsed_output`, which the API would refuse.
@@ -188,6 +188,8 @@ def _opaque(block: JSON) -> Opaque:
                 essential = f"{block['type']}-source"
         case "container_upload":
             essential = "container-upload"
+        case kind if kind.endswith(("_tool_use", "_tool_result")):
+            text = in_words(kind, block)
     added = decode_tools([found for c in changes if (found := c["tool"].get("definition"))])
     return Opaque(
         {key: value for key, value in block.items() if key != "cache_control"},

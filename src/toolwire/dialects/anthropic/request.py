@@ -43,7 +43,7 @@ def decode_request(body: JSON) -> Request:
     )
     read: JSON = {
         "model": rest.pop("model", None),
-        "tools": decode_tools(rest.pop("tools", ())),
+        "tools": decode_tools(rest.pop("tools", ()), rest.get("mcp_servers", ())),
         "choice": _take_choice(choice),
         "output": _take_format(config, "format") or _take_format(rest, "output_format"),
         "stream": bool(rest.pop("stream", False)),

@@ -24,16 +24,21 @@ _FIELDS = frozenset({"name", "description", "input_schema", "input_examples", "c
 _DEFAULTS = {"type": "custom", "strict": False, "defer_loading": False}
 
 
-def decode_tools(tools: Sequence[Any]) -> list[Declaration | Builtin]:
-    return [_decode(tool) for tool in tools]
+def decode_tools(tools: Sequence[Any], servers: Sequence[JSON] = ()) -> list[Declaration | Builtin]:
+    """An MCP toolset gets its entry in `servers` under the private key `_server`."""
+    named = {server.get("name"): server for server in servers}
+    return [_decode(tool, named) for tool in tools]
 
 
 def encode_tools(tools: Sequence[Declaration | Builtin]) -> list[JSON]:
     return [_builtin(tool) if isinstance(tool, Builtin) else _function(tool) for tool in tools]
 
 
-def _decode(tool: JSON) -> Declaration | Builtin:
+def _decode(tool: JSON, servers: dict[Any, JSON]) -> Declaration | Builtin:
     kind = tool.get("type") or "custom"
+    if kind == "mcp_toolset":
+        server = servers.get(tool.get("mcp_server_name"))
+        return Builtin("mcp", {**tool, "_server": server} if server else tool, NAME)
     if kind != "custom":
         family = next((name for name in _BUILTINS if kind.startswith(name)), None)
         return Builtin(family or kind.rstrip("0123456789").rstrip("_"), tool, NAME)
@@ -73,4 +78,4 @@ def _builtin(tool: Builtin) -> JSON:
             "or give Anthropic's own declaration as a dict.",
             feature=tool.kind,
         )
-    return dict(wire)
+    return restored({}, wire)

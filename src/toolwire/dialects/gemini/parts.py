@@ -9,12 +9,13 @@ from toolwire.core.messages import Media, Opaque, Part, Reasoning, Text, ToolCal
 from toolwire.dialects.gemini.keys import fields, listed
 from toolwire.dialects.gemini.results import read_response, write_response
 from toolwire.dialects.gemini.tools import NAME
-from toolwire.dialects.replay import MADE_UP, object_arguments, restored, set_aside
+from toolwire.dialects.replay import MADE_UP, in_words, object_arguments, restored, set_aside
 from toolwire.dialects.wire import arguments_text, leftovers, present
 
 _CALL = frozenset({"id", "name", "args"})
 _RESULT = frozenset({"id", "name", "response", "parts"})
 _MEDIA = frozenset({"mimeType", "data", "fileUri"})
+_SERVER_TOOLS = ("executableCode", "codeExecutionResult", "toolCall", "toolResponse")
 _DEFAULTS = {"thought": False}
 # Files that only Google can read.
 _STORED = ("gs://", "files/", "https://generativelanguage.googleapis.com/")
@@ -49,7 +50,8 @@ def decode_part(wire: Any) -> Part:
         return Text(wire["text"], extra=_extra(wire, "text", None))
     if "inlineData" in wire or "fileData" in wire:
         return _decode_media(wire)
-    return Opaque(wire)
+    kind = next((key for key in _SERVER_TOOLS if key in wire), None)
+    return Opaque(wire, in_words(kind, wire[kind]) if kind else "")
 
 
 def encode_part(part: Part, ids: bool = True, media: bool = True) -> JSON:

@@ -22,7 +22,8 @@ _BUILTINS = {
     "web_fetch": "urlContext",
     "code_execution": "codeExecution",
 }
-_KINDS = {key: kind for kind, key in _BUILTINS.items()} | {"googleSearchRetrieval": "web_search"}
+_KINDS = {key: kind for kind, key in _BUILTINS.items()}
+_KINDS |= {"googleSearchRetrieval": "web_search", "mcpServers": "mcp"}
 
 
 def decode_tools(tools: Sequence[Any]) -> list[Declaration | Builtin]:
