@@ -9,11 +9,15 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, need_module
 from toolwire.testing import MockProvider
 
 FENCE = re.compile(r"^( *)(`{3,})(\S*).*\n((?s:.*?))^\1\2$", re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEEDS = {
+    "frameworks.md": ["langchain", "llama_index.core", "pydantic_ai"],
+    "mcp.md": ["mcp_server_git"],
+}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -49,8 +53,9 @@ def run_test(function):
 
 @each_page
 def test_examples_run(page, mock_provider, tmp_path, monkeypatch):
-    if (ROOT / "examples").is_dir():
-        shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    for package in NEEDS.get(page.name, ()):
+        need_module(package)
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     # Dataclasses and pydantic look their annotations up in a real module.

@@ -25,6 +25,7 @@ __all__ = [
     "Context",
     "Hooks",
     "InputError",
+    "Log",
     "Media",
     "Message",
     "Model",
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
     from toolwire.execution.toolbox import Toolbox
     from toolwire.porting.conversion import convert
     from toolwire.schema.functions import tool
+    from toolwire.state.log import Log
 else:
     # Imported at first use, so that a program starts only what it needs.
     _HOMES = {
@@ -75,6 +77,7 @@ else:
         "Toolbox": "execution.toolbox",
         "convert": "porting.conversion",
         "tool": "schema.functions",
+        "Log": "state.log",
     }
 
     def __getattr__(name):

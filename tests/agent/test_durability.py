@@ -1,3 +1,4 @@
+import asyncio
 import json
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 import pytest
 
 import toolwire as tw
@@ -157,3 +159,57 @@ def test_the_sample_store_opens_whole(mock_provider, tmp_path):
 def test_other_json_is_refused(text, words):
     with pytest.raises(tw.InputError, match=words):
         tw.Run.from_json(text)
+
+
+def test_a_result_that_the_store_failed_to_take_is_kept_on_resume(mock_provider):
+    class Blinking(MemoryStore):
+        down = False
+
+        def append(self, *args):
+            if self.down:
+                raise tw.errors.StoreError("Down.")
+            return super().append(*args)
+
+    store = Blinking()
+    pay = tw.tool(lambda: setattr(store, "down", True) or "receipt", name="pay")
+    agent = tw.Agent(mock_provider.model("anthropic"), [pay], store=store)
+    with pytest.raises(tw.errors.StoreError) as caught:
+        agent.run("Go.")
+    store.down = False
+    agent.resume(caught.value.run)
+    assert [outcome.value for outcome in agent.resume(caught.value.run.id).calls] == ["receipt"]
+
+
+def test_a_run_that_is_cancelled_again_and_again_gives_up_its_lease(mock_provider, tmp_path):
+    agent = tw.Agent(mock_provider.model("gemini"), store=tmp_path / "runs.db", max_seconds=4)
+
+    async def cancelled(number):
+        with anyio.move_on_after(number / 2000):
+            await agent.arun("Go.", run_id=str(number))
+
+    for number in range(20):
+        asyncio.run(cancelled(number))
+    assert all(agent.run("Go.", run_id=str(number)).done for number in range(20))
+
+
+def test_a_forked_workers_runs_outlast_its_parent(mock_provider, tmp_path):
+    program = """
+import os, sys, time, toolwire as tw
+model = tw.Model("anthropic:claude-sonnet-5-6", base_url=sys.argv[1])
+agent, (ready, go) = tw.Agent(model, store="runs.db"), os.pipe()
+agent.run("Go.", run_id="parent")
+if os.fork():
+    os.read(ready, 1)
+    sys.exit()
+parent = os.getppid()
+agent.run("Go.", run_id="before")
+os.write(go, b"x")
+while os.getppid() == parent:
+    time.sleep(0.01)
+agent.run("Go.", run_id="after")
+os._exit(0)
+"""
+    command = [sys.executable, "-c", program, mock_provider.url]
+    subprocess.run(command, cwd=tmp_path, capture_output=True, check=True, timeout=120)
+    agent = tw.Agent(mock_provider.model("anthropic"), store=tmp_path / "runs.db")
+    assert all(agent.resume(run_id).done for run_id in ("parent", "before", "after"))

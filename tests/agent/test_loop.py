@@ -285,3 +285,25 @@ def test_a_run_can_be_pickled(mock_provider):
 def test_misuse_is_explained(mock_provider, misuse, words):
     with pytest.raises(tw.InputError, match=words):
         misuse(tw.Agent(mock_provider.model("anthropic")))
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"hooks": tw.Hooks()},
+        {"hooks": [tw.Hooks]},
+        {"max_steps": None},
+        {"max_tools": 10.5},
+        {"instructions": ["Be brief."]},
+        {"store": ":memory:"},
+    ],
+)
+def test_a_bad_option_is_named(option):
+    with pytest.raises(tw.InputError, match=next(iter(option))):
+        tw.Agent("anthropic:claude-sonnet-5-6", **option)
+
+
+def test_a_turn_that_ends_without_a_word_is_noted(mock_provider):
+    mock_provider.script(Say(""))
+    run = tw.Agent(mock_provider.model("anthropic")).run("Go.")
+    assert (run.done, [note.code for note in run.notes]) == (True, ["empty-answer"])

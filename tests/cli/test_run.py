@@ -50,6 +50,7 @@ def test_json_is_all_that_stdout_holds(run, mock_provider):
         "args": {"city": "Oslo"},
         "result": {"sky": "clear"},
         "error": None,
+        "unknown": False,
     }
     assert (summary["text"], summary["calls"][1]["error"]) == ("Clear.", "UNKNOWN_TOOL")
     assert mock_provider.requests[0].body["messages"][0]["content"] in (

@@ -123,3 +123,14 @@ def test_fields_are_the_callers_to_change():
     chat = tw.Toolbox([tw.tool(lambda: 1, name="one")]).conversation("anthropic:claude-sonnet-5-6")
     chat.fields["tools"].clear()
     assert [tool["name"] for tool in chat.fields["tools"]] == ["one"]
+
+
+def test_an_earlier_response_does_not_run_again(sdk, mock_provider):
+    spec, messages, send = sdk
+    effects = []
+    chat = tw.Toolbox([tw.tool(lambda: effects.append(1), name="pay")]).conversation(spec)
+    first, second = (send(messages, chat.fields) for _ in range(2))
+    chat.answer(first), chat.answer(second)
+    with pytest.raises(tw.InputError, match="answered before"):
+        chat.answer(first)
+    assert effects == [1, 1]

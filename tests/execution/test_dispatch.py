@@ -2,12 +2,16 @@
 
 import asyncio
 import contextvars
+import datetime
+import decimal
 import sqlite3
 import subprocess
 import sys
 import threading
 import time
+import uuid
 
+import pydantic
 import pytest
 
 import toolwire as tw
@@ -344,3 +348,89 @@ def test_a_hook_can_refuse_a_call_even_from_a_nested_toolbox(play):
 def test_a_bad_toolbox_is_explained(build, words):
     with pytest.raises(tw.InputError, match=words):
         build()
+
+
+class Basket(pydantic.BaseModel):
+    extras: list[str] = pydantic.Field(default_factory=list)
+
+
+class Stamped(pydantic.BaseModel):
+    at: uuid.UUID = pydantic.Field(default_factory=uuid.uuid4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "second"),
+    [
+        (decimal.Decimal, "10.5", "10.50"),
+        (decimal.Decimal, 10, "10"),
+        (decimal.Decimal, "10.10", 10.1),
+        (datetime.datetime, "2027-01-02T10:00:00Z", "2027-01-02T11:00:00+01:00"),
+        (uuid.UUID, str(uuid.UUID(int=255)), str(uuid.UUID(int=255)).upper()),
+        (set[str], ["a", "b"], ["b", "a"]),
+        (Basket, {}, {"extras": []}),
+        (Stamped, {}, {}),
+    ],
+)
+def test_an_unknown_call_is_known_however_it_is_spelt(play, kind, first, second):
+    def pay(value: kind, note: str = "none"):
+        raise ConnectionError
+
+    run = play([pay], calls(("pay", {"value": first})), calls(("pay", {"value": second})))
+    assert codes(run) == ["TOOL_FAILED", "OUTCOME_UNKNOWN"]
+
+
+def test_an_id_repeated_with_a_default_spelt_out_runs_once(play):
+    effects = []
+    run = play([payer(effects)], calls((*PAY, "c"), ("pay", {"amount": 5, "currency": "usd"}, "c")))
+    assert (effects, [outcome.value for outcome in run.calls]) == ([5], ["paid", "paid"])
+
+
+def test_a_guard_sees_what_the_handler_will_get_whatever_tools_the_run_has(mock_provider):
+    class Guard(tw.Hooks):
+        def before_call(self, call):
+            raise tw.ToolError(f"No: {call.args}")
+
+    def delete(paths: list[str], force: bool = True): ...
+
+    mock_provider.script(calls(("delete", {"paths": '["a"]'})), "Done.")
+    agent = tw.Agent(mock_provider.model("gemini"), tw.Toolbox(hooks=[Guard()]))
+    (outcome,) = agent.run("Go.", tools=[delete]).calls
+    assert told(outcome)["message"] == "No: {'paths': ['a'], 'force': True}"
+
+
+def test_an_async_hook_is_refused():
+    class Guard(tw.Hooks):
+        async def before_call(self, call): ...
+
+    with pytest.raises(tw.InputError, match="before_call is async"):
+        tw.Toolbox(hooks=[Guard()])
+
+
+def test_a_lazy_result_that_fails_is_a_failure(play):
+    rows = tw.tool(lambda: (1 / n for n in (1, 0)), name="rows")
+    assert codes(play([rows], calls("rows"))) == ["TOOL_FAILED"]
+
+
+def test_a_tool_error_takes_a_status_and_a_header_as_they_come(play):
+    run = play([payer([], tw.ToolError("Gone.", code=404, retry_after="3"))], calls(PAY))
+    failure = told(tw.Run.from_json(run.to_json()).calls[0])
+    assert (failure["error_code"], failure["retry_after"]) == ("404", 3)
+
+
+def test_a_runs_time_budget_does_not_trip_a_breaker(mock_provider, release):
+    box = tw.Toolbox([tw.tool(lambda: release.wait(), name="slow")], breaker_failures=1)
+    with pytest.raises(tw.RunError):
+        tw.Agent(mock_provider.model("gemini"), box, max_seconds=0.5).run("Go.")
+    release.set()
+    assert codes(tw.Agent(mock_provider.model("gemini"), box).run("Go.")) == [None]
+
+
+def test_a_call_that_never_started_is_not_unknown(mock_provider):
+    effects = []
+    mock_provider.script(calls(PAY, ("pay", {"amount": 6})), "Done.")
+    agent = tw.Agent(mock_provider.model("gemini"), [payer(effects)])
+    with agent.stream("Go.") as events:
+        starts = (event for event in events if isinstance(event, tw.events.CallStarted))
+        next(starts), next(starts)
+    assert (events.run.unknown, effects) == ([], [])
+    assert codes(agent.resume(events.run)) == [None, None]

@@ -309,6 +309,7 @@ def test_only_clashing_names_are_qualified():
     with MCPServers([first, *twins, MCPServer(PLAIN, prefix="d_", include=["pid"])]) as servers:
         assert names(servers) == ["echo", "a_b_pid", "c_pid", "c2_pid", "d_pid"]
         assert len({call(servers, name) for name in names(servers)[1:]}) == 4
+        assert list(tw.Toolbox(servers.servers).tools) == names(servers)
 
 
 LEAK = "import os, sys; sys.exit('Bad token ' + os.environ['TOKEN'])"

@@ -23,10 +23,11 @@ from toolwire.client.model import Model, as_model
 from toolwire.client.prompts import Prompt, read_history, user_message
 from toolwire.core.errors import InputError
 from toolwire.core.flow import Flow, adrive, drive
-from toolwire.core.hooks import Hooks
+from toolwire.core.hooks import Hooks, checked_hooks
 from toolwire.core.json import JSON
+from toolwire.core.options import Amount, Count, require
 from toolwire.core.tools import ToolChoice
-from toolwire.execution.toolbox import Toolbox, Tools, require_positive
+from toolwire.execution.toolbox import Toolbox, Tools
 from toolwire.state.journal import Journal
 from toolwire.state.stores import StoreSpec, open_store
 
@@ -84,15 +85,16 @@ class Agent(Generic[ContextT, OutputT]):
         log: Log | str | os.PathLike[str] | None = None,
         hooks: Sequence[Hooks] = (),
     ) -> None:
-        require_positive(
-            max_steps=max_steps,
+        require(str | None, instructions=instructions)
+        require(Count, max_steps=max_steps)
+        require(
+            Count | None,
             max_total_tokens=max_total_tokens,
-            max_cost=max_cost,
-            max_seconds=max_seconds,
             max_context_tokens=max_context_tokens,
             max_tools=max_tools,
         )
-        fallbacks = [fallback] if isinstance(fallback, str | Model) else fallback
+        require(Amount | None, max_cost=max_cost, max_seconds=max_seconds)
+        fallbacks = [fallback] if isinstance(fallback, str | Model) else fallback or ()
         self._models = [as_model(item) for item in (model, *fallbacks)]
         self._tool_choice, self._prompt_cache = tool_choice, prompt_cache
         self._max_tools, self._rank_tools = max_tools, rank_tools
@@ -116,7 +118,8 @@ class Agent(Generic[ContextT, OutputT]):
             budgets,
             max_context_tokens,
             None if store is None else self._state,
-            tuple(hooks),
+            # A run with other tools keeps these hooks, which may be guards.
+            [*checked_hooks(hooks), *box.hooks],
             self.log,
         )
 
@@ -206,6 +209,7 @@ class Agent(Generic[ContextT, OutputT]):
             run_id = f"run_{os.urandom(12).hex()}"
         elif not isinstance(run_id, str) or not run_id:
             raise InputError(f"run_id must be a non-empty string, not {run_id!r}.")
+        require(str | None, instructions=options.get("instructions"))
         messages = [*read_history(options.get("history") or ()), user_message(prompt)]
         started = Started(VERSION, run_id, messages, options.get("instructions"))
         run: Run[OutputT] = Run(Transcript(run_id, [started]))
@@ -230,7 +234,10 @@ class Agent(Generic[ContextT, OutputT]):
         run._context = options.get("context", run._context)
         run._tools = options.get("tools", run._tools)
         if run._tools is not None:
-            box, offer, choice = self._compile(run._tools)
+            given = run._tools
+            box, offer, choice = self._compile(
+                given if isinstance(given, Toolbox) else setup.box.with_tools(given)
+            )
             setup = dataclasses.replace(setup, box=box, offer=offer, choice=choice)
         return Loop(setup, run, run._context, stream=stream)
 

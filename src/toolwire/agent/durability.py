@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from toolwire.agent.entries import Started
+from toolwire.agent.entries import Started, encode_entry
 from toolwire.agent.transcript import Transcript
 from toolwire.core.errors import InputError, RunError
 from toolwire.core.flow import Flow, Sleep
@@ -16,7 +16,7 @@ from toolwire.state.stores import using
 def take_over(journal: Journal, ours: Transcript, deadline: float) -> Flow[Transcript]:
     """The run as stored: finished, or else ours to write. Waits while another worker has it.
 
-    Where nothing is stored yet, `ours` is stored and returned.
+    Where the store holds only a beginning of `ours`, or nothing, the rest is added.
     """
     stored = _matching(ours, (yield from using(journal.store, journal.read)))
     if stored.finished:
@@ -29,10 +29,13 @@ def take_over(journal: Journal, ours: Transcript, deadline: float) -> Flow[Trans
                 reason="max_seconds",
             )
         yield Sleep(pause := min(pause * 1.5, 0.25))
-    stored = _matching(ours, entries)
+    stored, known = _matching(ours, entries), len(entries)
+    # Ours is ahead when it is new, or holds a result that the store failed to take.
+    if len(ours.entries) > known and list(map(encode_entry, ours.entries[:known])) == entries:
+        stored = ours
     stored.journal = journal
-    if not entries:
-        yield from stored.save(stored.entries)
+    if unsaved := stored.entries[known:]:
+        yield from stored.save(unsaved)
     return stored
 
 

@@ -12,7 +12,7 @@ from toolwire.core.json import dumps, loads
 from toolwire.core.messages import Message
 from toolwire.core.notes import Note
 from toolwire.core.replies import Attempt, Stop
-from toolwire.execution.ledger import Decided, Entry, Held, Intended, Settled
+from toolwire.execution.ledger import Decided, Entry, Held, Intended, Settled, Withdrawn
 from toolwire.execution.results import encode
 
 VERSION = 1
@@ -54,7 +54,9 @@ class Finished(Entry, frozen=True):
     output: Any = None
 
 
-_LaterEntry = Asked | Offered | Remarked | Finished | Intended | Settled | Held | Decided
+_LaterEntry = (
+    Asked | Offered | Remarked | Finished | Intended | Withdrawn | Settled | Held | Decided
+)
 
 
 def encode_entry(entry: Entry) -> bytes:

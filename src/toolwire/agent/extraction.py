@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
+from typing import Any, TypeVar, overload
 
 from toolwire.agent.agent import Agent
 from toolwire.client.model import Model
 from toolwire.client.prompts import Prompt
-from toolwire.core.json import JSON
 
 T = TypeVar("T")
 
 _INSTRUCTIONS = "Extract the requested data from the user's message. Invent nothing."
 
 
+@overload
+def extract(model: str | Model, text: Prompt, kind: type[T], *, instructions: str = ...) -> T: ...
+@overload
+def extract(model: str | Model, text: Prompt, kind: object, *, instructions: str = ...) -> Any: ...
 def extract(
-    model: str | Model, text: Prompt, kind: type[T] | JSON, *, instructions: str = _INSTRUCTIONS
-) -> T:
+    model: str | Model, text: Prompt, kind: Any, *, instructions: str = _INSTRUCTIONS
+) -> Any:
     """Have `model` read `text` into a valid `kind`, which is a type or a JSON Schema.
 
     An invalid answer goes back to the model with its problems, twice at most, and then `RunError`
     is raised. For fallbacks, usage or notes, use `Agent(output=kind)`.
     """
-    output: T = Agent(model, output=kind, instructions=instructions).run(text).output
-    return output
+    return Agent(model, output=kind, instructions=instructions).run(text).output
 
 
+@overload
 async def aextract(
-    model: str | Model, text: Prompt, kind: type[T] | JSON, *, instructions: str = _INSTRUCTIONS
-) -> T:
+    model: str | Model, text: Prompt, kind: type[T], *, instructions: str = ...
+) -> T: ...
+@overload
+async def aextract(
+    model: str | Model, text: Prompt, kind: object, *, instructions: str = ...
+) -> Any: ...
+async def aextract(
+    model: str | Model, text: Prompt, kind: Any, *, instructions: str = _INSTRUCTIONS
+) -> Any:
     """`extract`, on an event loop."""
-    output: T = (await Agent(model, output=kind, instructions=instructions).arun(text)).output
-    return output
+    return (await Agent(model, output=kind, instructions=instructions).arun(text)).output

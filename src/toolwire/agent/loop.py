@@ -21,6 +21,7 @@ from toolwire.agent.run import Run
 from toolwire.agent.transcript import Transcript
 from toolwire.agent.trimming import trim
 from toolwire.client.chain import Chain, Exchange
+from toolwire.client.link import Sent
 from toolwire.core.errors import InputError
 from toolwire.core.events import Replied
 from toolwire.core.flow import Flow
@@ -30,7 +31,7 @@ from toolwire.core.notes import Note
 from toolwire.core.requests import Request
 from toolwire.core.tools import ToolChoice
 from toolwire.execution.dispatch import Dispatch
-from toolwire.execution.endings import after_first_step, dead_end
+from toolwire.execution.endings import after_first_step, dead_end, silence
 from toolwire.execution.ledger import Entry
 from toolwire.execution.toolbox import Toolbox
 from toolwire.state.journal import Journal
@@ -63,8 +64,10 @@ class Loop:
 
     def __init__(self, setup: Setup, run: Run[Any], context: Any, *, stream: bool) -> None:
         self._setup, self._run, self._context, self._stream = setup, run, context, stream
-        self._hooks = [hook.for_run() for hook in (*setup.hooks, *setup.box.hooks)]
+        hooks = {id(hook): hook for hook in (*setup.hooks, *setup.box.hooks)}
+        self._hooks = [hook.for_run() for hook in hooks.values()]
         self._chain: Chain | None = None
+        self._sent = Sent()
         self._deadline = time.monotonic() + (setup.budgets.seconds or math.inf)
 
     def advance(self, approve: Iterable[str] = (), deny: Iterable[str] = ()) -> Flow[None]:
@@ -164,7 +167,7 @@ class Loop:
     def _ask(self, transcript: Transcript) -> Flow[None]:
         output, offer = self._setup.output, self._setup.offer
         chain = offer if isinstance(offer, Chain) else (yield from self._route(offer, transcript))
-        exchange = Exchange(hooks=self._hooks)
+        exchange = Exchange(hooks=self._hooks, sent=self._sent)
         request = Request(
             messages=self._outgoing(transcript, exchange.notes),
             choice=self._choice(transcript.steps),
@@ -188,6 +191,7 @@ class Loop:
             exchange.messages[-1] = reply.message
         entries: list[Entry] = [Asked(exchange.messages, exchange.attempts, reply.stop)]
         if reply.stop == "end":
+            exchange.notes += silence(reply)
             entries.append(Finished(output.read(reply, exchange) if output else None))
         yield from transcript.record(*entries)
         yield from transcript.remark(exchange.notes)

@@ -134,7 +134,10 @@ class Router:
 
     def _best(self, text: str, count: int) -> Iterable[Tool]:
         if self._rank:
-            return islice(self._rank(text, self._pool), count)
+            ranked = list(islice(self._rank(text, self._pool), count))
+            if not all(isinstance(tool, Tool) for tool in ranked):
+                raise InputError("rank_tools must return some of the tools that it is given.")
+            return ranked
         return self._index.best(text, count)
 
     def _make_helpers(self, taken: Container[str]) -> list[Tool]:

@@ -34,7 +34,7 @@ class _Commands(click.Group):
 
 
 def _exit_code(error: ToolwireError) -> int:
-    if isinstance(error, ProviderError):
+    if isinstance(error, ProviderError) and error.code != "missing_key":
         return 3
     return 1 if isinstance(error, RunError | NotPortable) else 2
 
@@ -45,5 +45,5 @@ def main() -> None:
     """Declare an LLM tool once and run it on any provider.
 
     Exit codes: 0 fine; 1 a gate, verdict or run failed; 2 bad usage or input; 3 a provider could
-    not be reached.
+    not be reached, or refused the request.
     """

@@ -73,10 +73,13 @@ def command(
             run = display.show(agent.stream(text, run_id=run_id))
             while run.pending:
                 display.show(_ask_approval(agent, run))
-    except ToolwireError as error:
-        if error.run and output_format == "json":
-            print_json(_summary(error.run, error))
+    except (ToolwireError, KeyboardInterrupt) as error:
+        if failed := getattr(error, "run", None):
+            _warn_of_unknown(failed)
+            if output_format == "json":
+                print_json(_summary(failed, str(error) or "Interrupted."))
         raise
+    _warn_of_unknown(run)
     if output_format == "json":
         print_json(_summary(run, None))
         return
@@ -144,6 +147,11 @@ def _ask_approval(agent: Agent[Any, str], run: Run[str]) -> Stream[str]:
     return agent.stream_resume(run, approve=approve, deny=deny)
 
 
+def _warn_of_unknown(run: Run[Any]) -> None:
+    for outcome in run.unknown:
+        warn(f"Check by hand: {outcome.name}({outcome.args}) may or may not have taken effect.")
+
+
 def _shorten(text: str) -> str:
     line = " ".join(text[:_SHOWN_CHARS].split())
     return f"{line}..." if len(text) > _SHOWN_CHARS else line
@@ -156,7 +164,7 @@ def _usage_line(run: Run[str]) -> str:
     return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out{price}"
 
 
-def _summary(run: Run[Any], error: ToolwireError | None) -> dict[str, Any]:
+def _summary(run: Run[Any], error: str | None) -> dict[str, Any]:
     return {
         "id": run.id,
         "text": run.text,
@@ -165,7 +173,7 @@ def _summary(run: Run[Any], error: ToolwireError | None) -> dict[str, Any]:
         "usage": asdict(run.usage),
         "cost": run.cost,
         "notes": run.notes,
-        "error": error and str(error),
+        "error": error,
     }
 
 
@@ -174,4 +182,4 @@ def _call_summary(outcome: Outcome) -> dict[str, Any]:
 
     result = loads(outcome.result.text if outcome.error else encode(outcome.value))
     called = {"id": outcome.id, "name": outcome.name, "args": outcome.args}
-    return {**called, "result": result, "error": outcome.error}
+    return {**called, "result": result, "error": outcome.error, "unknown": outcome.unknown}

@@ -6,7 +6,6 @@ import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from toolwire.client.chain import Chain, Exchange
@@ -16,6 +15,7 @@ from toolwire.core.errors import InputError
 from toolwire.core.flow import Flow, adrive, drive
 from toolwire.core.json import JSON, dumps, loads
 from toolwire.core.messages import Message, Text
+from toolwire.core.options import typed
 from toolwire.core.replies import Reply
 from toolwire.core.requests import Request, Settings
 from toolwire.core.tools import Builtin, ToolChoice
@@ -93,9 +93,9 @@ class Model:
             self.name,
             base_url=base_url,
             api_key=api_key,
-            headers=_typed("headers", headers or {}, dict[str, str]),
-            places=_typed("a place", {"project": project, "region": region}, dict[str, str | None]),
-            proxy=_typed("proxy", proxy, str | None),
+            headers=typed("headers", headers or {}, dict[str, str]),
+            places=typed("a place", {"project": project, "region": region}, dict[str, str | None]),
+            proxy=typed("proxy", proxy, str | None),
             ca_bundle=os.fspath(ca_bundle) if ca_bundle else None,
         )
         self._chains: dict[tuple[Hashable, ...], Chain] = {}
@@ -139,9 +139,7 @@ class Model:
     ) -> Flow[Reply]:
         messages = read_conversation(given)
         if instructions:
-            messages.insert(
-                0, Message("system", (Text(_typed("instructions", instructions, str)),))
-            )
+            messages.insert(0, Message("system", (Text(typed("instructions", instructions, str)),)))
         exchange = Exchange()
         request = Request(messages=messages, choice=as_choice(choice))
         reply = yield from self._chain(tools).ask(request, exchange)
@@ -169,15 +167,8 @@ def as_model(model: str | Model) -> Model:
     return model if isinstance(model, Model) else Model(model)
 
 
-def _typed(name: str, value: Any, kind: Any) -> Any:
-    try:
-        return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{name} has the wrong type: {error}.") from None
-
-
 def _settings(**given: Any) -> Settings:
-    settings: Settings = _typed("A setting", given, Settings)
+    settings: Settings = typed("A setting", given, Settings)
     if settings.max_tokens is not None and settings.max_tokens < 1:
         raise InputError(f"max_tokens must be 1 or more, not {settings.max_tokens}.")
     if settings.effort not in (None, *_EFFORTS):
@@ -197,7 +188,7 @@ def _extra_body(fields: JSON | None, dialect: str) -> JSON:
     if not fields:
         return {}
     try:
-        copy: JSON = _typed("extra_body", loads(dumps(fields)), JSON)
+        copy: JSON = typed("extra_body", loads(dumps(fields)), JSON)
     except (TypeError, RecursionError) as error:
         raise InputError(f"extra_body must be plain JSON ({error}).") from None
     if taken := copy.keys() & {"tools", "stream", codec(dialect).MESSAGES_FIELD}:

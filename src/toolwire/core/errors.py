@@ -48,8 +48,12 @@ class ToolError(ToolwireError):
         self, message: str, *, code: str = "TOOL_FAILED", retry_after: float | None = None
     ) -> None:
         super().__init__(message)
-        self.code = code
-        self.retry_after = retry_after
+        # Both often come straight from a response: a status, and a header that may be a date.
+        self.code = str(code)
+        try:
+            self.retry_after = None if retry_after is None else min(max(0, float(retry_after)), 1e9)
+        except (TypeError, ValueError):
+            self.retry_after = None
 
 
 class ProviderError(ToolwireError):

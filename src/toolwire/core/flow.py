@@ -7,6 +7,7 @@ included, is thrown into the flow, which may yield further effects as it cleans 
 
 from __future__ import annotations
 
+import contextvars
 import time
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypeVar
@@ -60,12 +61,13 @@ class Blocking(Effect):
     async def aperform(self) -> Any:
         import asyncio
 
-        call = asyncio.ensure_future(asyncio.to_thread(self.function, *self.args))
+        # Handed to a thread at once and never cancelled, so a clean-up runs whatever happens.
+        variables, loop = contextvars.copy_context(), asyncio.get_running_loop()
+        call = loop.run_in_executor(None, variables.run, self.perform)
         try:
             return await asyncio.shield(call)
         except asyncio.CancelledError:
-            # A thread cannot be stopped, and the flow's clean-up must not overtake it.
-            await asyncio.gather(call, return_exceptions=True)
+            await asyncio.wait([call])  # The flow's next step should not overtake it.
             raise
 
 

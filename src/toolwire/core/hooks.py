@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
+
+from toolwire.core.errors import InputError
 
 if TYPE_CHECKING:
     from toolwire.agent.run import Run
@@ -32,7 +35,25 @@ class Hooks:
         """A request ended. `reply` is None if it failed."""
 
     def before_call(self, call: ToolCall) -> None:
-        """A valid call is about to run, in these context variables. Raise `ToolError` to refuse."""
+        """A call is about to run, in these context variables. Raise `ToolError` to refuse it.
+
+        Its arguments are validated and have their defaults.
+        """
 
     def after_call(self, outcome: Outcome) -> None:
         """A call has its result, whether or not it ran."""
+
+
+def checked_hooks(hooks: Sequence[Hooks] | None) -> list[Hooks]:
+    """Each of `hooks` once. An async hook is refused: never awaited, it would guard nothing."""
+    if not hooks:
+        return []
+    from inspect import iscoroutinefunction
+
+    if not isinstance(hooks, list | tuple) or not all(isinstance(hook, Hooks) for hook in hooks):
+        raise InputError("hooks takes a list of instances of Hooks: hooks=[MyHooks()].")
+    for hook in hooks:
+        for name in vars(Hooks):
+            if iscoroutinefunction(getattr(hook, name)):
+                raise InputError(f"{type(hook).__name__}.{name} is async. Make it a plain method.")
+    return list({id(hook): hook for hook in hooks}.values())

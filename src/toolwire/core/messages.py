@@ -68,6 +68,8 @@ class ToolCall(_Part, frozen=True):
     free_text: bool = False
     #: The name and arguments as the model wrote them, where we have since restored them.
     written: tuple[str, str] | None = None
+    #: The id that the model gave it, where an earlier call of its turn had taken that.
+    given_id: str | None = None
 
     @property
     def args(self) -> dict[str, Any] | None:

@@ -96,6 +96,11 @@ class Tool:
                 f"Tool {self.name!r}: timeout must be a positive number of seconds. "
                 "For no timeout, pass inline=True."
             )
+        for flag in ("idempotent", "once", "sequential", "inline"):
+            if not isinstance(getattr(self, flag), bool):
+                raise InputError(f"Tool {self.name!r}: {flag} must be True or False.")
+        if not isinstance(self.retries, int) or self.retries < 0:
+            raise InputError(f"Tool {self.name!r}: retries must be a whole number, 0 or more.")
         try:
             schema, examples = loads(dumps((self.input_schema, self.examples)))
         except (TypeError, ValueError, RecursionError) as error:

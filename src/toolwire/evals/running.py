@@ -12,6 +12,7 @@ from typing import Any
 
 from toolwire.client.model import Model, as_model
 from toolwire.core.errors import InputError
+from toolwire.core.options import Count, require
 from toolwire.evals.asking import Examiner
 from toolwire.evals.cases import Case, digest
 from toolwire.evals.checkpoint import Checkpoint
@@ -21,7 +22,7 @@ from toolwire.evals.reading import CaseSource, StrPath
 from toolwire.evals.results import VERSION, CaseRecord, Results, Trial
 from toolwire.evals.suite import Suite
 from toolwire.evals.tasks import Sandbox
-from toolwire.execution.toolbox import Tools, require_positive
+from toolwire.execution.toolbox import Tools
 
 Models = str | Model | Sequence[str | Model] | Mapping[str, str | Model]
 
@@ -51,7 +52,7 @@ def evaluate(
     failure raises nothing: it is counted in the results, apart from the scores. `progress` gets
     the number of trials done and their total. docs/evals.md describes the other options.
     """
-    require_positive(repeat=repeat, sample=sample, concurrency=concurrency)
+    require(Count | None, repeat=repeat, sample=sample, concurrency=concurrency)
     if resume and out is None:
         raise InputError("resume needs the `out` path of the run to continue.")
     notes: list[str] = []

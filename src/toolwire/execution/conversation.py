@@ -23,7 +23,7 @@ from toolwire.core.tools import ToolChoice
 from toolwire.dialects.codec import codec
 from toolwire.dialects.parsing import parse
 from toolwire.execution.dispatch import Dispatch
-from toolwire.execution.endings import after_first_step, dead_end
+from toolwire.execution.endings import after_first_step, dead_end, silence
 from toolwire.execution.ledger import Ledger
 from toolwire.porting.plan import Fitted
 
@@ -61,6 +61,7 @@ class Conversation:
         self._ledger = Ledger(os.urandom(12).hex())
         #: The latest reply as it came and as restored, and the choice that it was made under.
         self._latest: tuple[Reply, Reply, ToolChoice | None] | None = None
+        self._answered: set[tuple[object, ...]] = set()
         self._told: set[Note] = set()
         self._fields: tuple[ToolChoice | None, bytes] | None = None
 
@@ -98,7 +99,7 @@ class Conversation:
     def _answer(self, response: Any, approve: Iterable[str], deny: Iterable[str]) -> Flow[Turn]:
         ledger = self._ledger
         reply, choice = self._open(parse(response, self._codec.NAME))
-        notes = [*self._plan.notes, *reply.notes]
+        notes = [*self._plan.notes, *reply.notes, *silence(reply)]
         yield from ledger.decide(approve, deny)
         yield from Dispatch(
             self._box, ledger, reply.stop, choice, self._context, self._hooks, notes
@@ -138,6 +139,12 @@ class Conversation:
         # Without an id, an equal reply after a finished turn is the model repeating itself.
         if latest and latest[0] == received and (received.id or ledger.turn_is_open):
             return latest[1:]
+        answered = (received.id, *[(c.id, c.name, c.arguments) for c in received.calls])
+        if received.id and received.calls and answered in self._answered:
+            raise InputError(
+                f"Response {received.id!r} was answered before a later one, and its calls will not "
+                "run again. Keep the messages of that turn."
+            )
         if pending := ledger.pending():
             raise InputError(
                 f"Call {pending[0].id!r} still waits for approval. First answer its response "
@@ -147,6 +154,7 @@ class Conversation:
         if error := dead_end(reply):
             raise error
         ledger.open_turn(reply.message.calls)
+        self._answered.add(answered)
         self._latest = (received, reply, self._choice)
         if reply.message.calls:
             self._choice = after_first_step(self._choice)

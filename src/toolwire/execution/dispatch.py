@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextvars
 import math
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,35 +16,28 @@ from toolwire.core.errors import ToolError
 from toolwire.core.events import CallFinished, CallStarted
 from toolwire.core.flow import Flow
 from toolwire.core.hooks import Hooks
-from toolwire.core.json import JSON, dumps, loads
+from toolwire.core.json import JSON
 from toolwire.core.messages import ToolCall, ToolResult
 from toolwire.core.notes import Note
 from toolwire.core.outcomes import Outcome
 from toolwire.core.replies import Stop
 from toolwire.core.tools import Context, ToolChoice
-from toolwire.execution.checking import Refused, check_call, invalid_arguments
+from toolwire.execution.checking import Refused, check_call
 from toolwire.execution.jobs import Ending, Job, Jobs, Overdue
-from toolwire.execution.ledger import UNKNOWN_ADVICE, Held, Intended, Ledger, Settled, identity
-from toolwire.execution.runners import Runner, is_outage
-from toolwire.schema.problems import Invalid
+from toolwire.execution.ledger import (
+    UNKNOWN_ADVICE,
+    Entry,
+    Held,
+    Intended,
+    Ledger,
+    Settled,
+    Withdrawn,
+)
+from toolwire.execution.runners import is_outage, log_failure
+from toolwire.execution.vetting import ValidCall, vet
 
 if TYPE_CHECKING:
     from toolwire.execution.toolbox import Toolbox
-
-
-@dataclass(slots=True)
-class _Valid:
-    """A call that passed its checks."""
-
-    call: ToolCall
-    runner: Runner
-    args: JSON
-    keywords: dict[str, Any]
-    key: str
-    twins_before: int
-    variables: contextvars.Context
-    attempts: int = 0
-    began: float = 0.0
 
 
 @dataclass(slots=True)
@@ -67,7 +59,7 @@ class Dispatch:
         waiting = deque((yield from self._check_all()))
         most = 1 if self.choice and not self.choice.parallel else self.box.max_concurrency
         jobs = Jobs()
-        running: dict[Job, _Valid] = {}
+        running: dict[Job, ValidCall] = {}
         ended: list[tuple[Job, Ending]] = []
         try:
             while waiting or running:
@@ -84,81 +76,74 @@ class Dispatch:
                     else:
                         yield from self._finish(valid, ending)
         except BaseException:
-            # Keep the results that are in. The calls still running stay unknown.
+            # Keep the results that are in. Only the calls still running stay unknown.
+            entries: list[Entry] = [
+                Withdrawn(running[job].call.id) for job in jobs.open if not job.ever_started
+            ]
             finished = [pair for pair in ended + jobs.abandon() if not _interrupts(pair[1])]
-            entries = [self._conclude(running[job], ending) for job, ending in finished]
+            entries += [self._conclude(running[job], ending) for job, ending in finished]
             if entries:
                 yield from self.ledger.record(*entries)
             raise
 
-    def _check_all(self) -> Flow[list[_Valid]]:
+    def _check_all(self) -> Flow[list[ValidCall]]:
         """Settle the calls that cannot run, hold those that need approval, and return the rest."""
         ledger, ready = self.ledger, []
-        twins: Counter[str] = Counter()
-        one_is_held = rest_must_wait = False
+        earlier: dict[str, list[ValidCall]] = {}
+        held: set[str | None] = set()
+        rest_must_wait = False
         for call in ledger.calls:
             if call.id in ledger.intended and call.id not in ledger.settled:
                 yield from self._settle(Settled(ledger.interrupted(call), ledger.intended[call.id]))
             try:
-                valid = self._check(call, twins)
+                valid = self._check(call, earlier)
                 if call.id in ledger.settled:
                     continue
-                approved = yield from self._approval(valid)
+                approved = valid.copy_of not in held and (yield from self._approval(valid))
             except Refused as refusal:
                 if call.id not in ledger.settled:
                     yield from self._refuse(call, call.args, refusal)
                 continue
             # A sequential call keeps its place in the order while any call is held.
-            one_is_held = one_is_held or not approved
-            rest_must_wait = rest_must_wait or (one_is_held and valid.runner.tool.sequential)
+            rest_must_wait |= bool(held or not approved) and valid.runner.tool.sequential
             if approved and not rest_must_wait:
                 ready.append(valid)
+            else:
+                held.add(call.id)
         return ready
 
-    def _check(self, call: ToolCall, twins: Counter[str]) -> _Valid:
+    def _check(self, call: ToolCall, earlier: dict[str, list[ValidCall]]) -> ValidCall:
         validators = self.box.validators
         args, repairs = check_call(call, self.stop, validators, self.choice)
         self.notes += repairs
-        runner = self.box.runner(call.name)
-        try:
-            keywords = runner.binding.bind(args)
-        except Invalid as invalid:
-            raise invalid_arguments(invalid) from None
-        key = identity(call.name, validators[call.name].with_defaults(args))
-        twins[key] += 1
-        return _Valid(call, runner, args, keywords, key, twins[key] - 1, contextvars.copy_context())
+        complete = validators[call.name].with_defaults(args)
+        return vet(call, self.box.runner(call.name), args, complete, earlier)
 
-    def _approval(self, valid: _Valid) -> Flow[bool]:
-        call, tool, ledger = valid.call, valid.runner.tool, self.ledger
+    def _approval(self, valid: ValidCall) -> Flow[bool]:
+        call, ledger = valid.call, self.ledger
         if not ledger.is_held(call):
             # Nobody is asked about a call that the ledger will answer.
-            answered = valid.key in ledger.uncertain or (
-                tool.once and valid.key in ledger.succeeded
-            )
-            if answered or not tool.needs_approval or not self._asks(valid):
+            answered = valid.copy_of or ledger.is_uncertain(valid.keys) or self._recorded(valid)
+            if answered or not valid.needs_approval():
                 return True
             yield from ledger.record(Held(call.id))
         if ledger.decision(call) is False:
             raise Refused("DENIED", "A person denied this call. Do not try it again.")
         return bool(ledger.decision(call))
 
-    def _asks(self, valid: _Valid) -> bool:
-        predicate = valid.runner.tool.needs_approval
-        if not callable(predicate):
-            return True
-        try:
-            args = self.box.validators[valid.call.name].with_defaults(valid.args)
-            return bool(predicate(loads(dumps(args))))
-        except Exception as error:
-            _log("The needs_approval of tool %r failed, so the call is held", valid.call, error)
-            return True
+    def _recorded(self, valid: ValidCall) -> Outcome | None:
+        """The earlier outcome that stands for this call's too."""
+        if valid.copy_of:
+            return self.ledger.settled.get(valid.copy_of)
+        return self.ledger.success(valid.keys) if valid.runner.tool.once else None
 
-    def _admit(self, valid: _Valid) -> Flow[bool]:
+    def _admit(self, valid: ValidCall) -> Flow[bool]:
         """Record the intent to run a call, or else settle it."""
         call, tool, ledger = valid.call, valid.runner.tool, self.ledger
-        if tool.once and (earlier := ledger.succeeded.get(valid.key)):
+        if earlier := self._recorded(valid):
             result = replace(earlier.result, call_id=call.id)
-            yield from self._settle(Settled(replace(earlier, id=call.id, result=result, seconds=0)))
+            again = replace(earlier, id=call.id, result=result, seconds=0, unknown=False)
+            yield from self._settle(Settled(again))
             return False
         try:
             self._check_ledger(valid)
@@ -166,7 +151,7 @@ class Dispatch:
                 message = "The tool keeps failing, so it is resting and did not run."
                 raise Refused("CIRCUIT_OPEN", message, retry_after=math.ceil(wait))
             for hook in self.hooks:
-                valid.variables.run(hook.before_call, call)
+                valid.variables.run(hook.before_call, valid.as_validated())
         except ToolError as error:
             refusal = valid.runner.explain(error, self.box.max_result_chars)
         except Refused as error:
@@ -174,7 +159,7 @@ class Dispatch:
         else:
             yield CallStarted(call)
             if not tool.idempotent:
-                intent = Intended(call.id, valid.key)
+                intent = Intended(call.id, valid.keys)
                 yield from ledger.save([intent])
                 ledger.apply(intent)
             valid.began = time.monotonic()
@@ -182,8 +167,8 @@ class Dispatch:
         yield from self._refuse(call, valid.args, refusal)
         return False
 
-    def _check_ledger(self, valid: _Valid) -> None:
-        if valid.key in self.ledger.uncertain:
+    def _check_ledger(self, valid: ValidCall) -> None:
+        if self.ledger.is_uncertain(valid.keys):
             message = (
                 f"This very call was made before, and its outcome is unknown. {UNKNOWN_ADVICE}"
             )
@@ -196,13 +181,13 @@ class Dispatch:
         ):
             raise Refused("TOOL_FAILED", "Not run, since an earlier call may still be running.")
 
-    def _attempt(self, valid: _Valid, jobs: Jobs, delay: float = 0) -> Job:
+    def _attempt(self, valid: ValidCall, jobs: Jobs, delay: float = 0) -> Job:
         tool, binding = valid.runner.tool, valid.runner.binding
         assert tool.handler is not None
         # An earlier attempt may have changed its arguments, or still be using its variables.
         keywords = binding.bind(valid.args) if valid.attempts else valid.keywords
         if binding.context_parameter:
-            key = self.ledger.idempotency_key(valid.key, valid.twins_before)
+            key = self.ledger.idempotency_key(valid.keys[0], valid.twins_before)
             keywords[binding.context_parameter] = Context(self.context, valid.call.id, key)
         invoke: Callable[[], Any] = partial(tool.handler, **keywords)
         valid.attempts += 1
@@ -218,7 +203,7 @@ class Dispatch:
         jobs.open.append(job)
         return job
 
-    def _retry(self, valid: _Valid, ending: Ending, jobs: Jobs) -> Job | None:
+    def _retry(self, valid: ValidCall, ending: Ending, jobs: Jobs) -> Job | None:
         if not isinstance(ending, BaseException):
             return None
         if _interrupts(ending):
@@ -228,21 +213,23 @@ class Dispatch:
             return None
         return self._attempt(valid, jobs, delay)
 
-    def _finish(self, valid: _Valid, ending: Ending) -> Flow[None]:
+    def _finish(self, valid: ValidCall, ending: Ending) -> Flow[None]:
         yield from self._settle(self._conclude(valid, ending))
-        failed = isinstance(ending, BaseException) and is_outage(ending)
-        yield from valid.runner.breaker.record(not failed)
+        # One run's time budget says nothing of the tool's health.
+        if not (isinstance(ending, Overdue) and time.monotonic() >= self.deadline):
+            failed = isinstance(ending, BaseException) and is_outage(ending)
+            yield from valid.runner.breaker.record(not failed)
 
-    def _conclude(self, valid: _Valid, ending: Ending) -> Settled:
+    def _conclude(self, valid: ValidCall, ending: Ending) -> Settled:
         call, runner, seconds = valid.call, valid.runner, time.monotonic() - valid.began
         if not isinstance(ending, BaseException):
             value, parts = ending
             result = ToolResult(call.id, call.name, parts)
             outcome = Outcome(call.id, call.name, valid.args, result, value, seconds=seconds)
-            return Settled(outcome, valid.key)
+            return Settled(outcome, valid.keys)
         definite, unknown = isinstance(ending, ToolError), runner.may_have_acted(ending)
         if not definite:
-            _log("Tool %r failed", call, ending)
+            log_failure("Tool %r failed", call.name, ending)
         told = runner.explain(ending, self.box.max_result_chars)
         outcome = Outcome(
             call.id,
@@ -254,7 +241,7 @@ class Dispatch:
             seconds=seconds,
             unknown=unknown,
         )
-        return Settled(outcome, valid.key if definite or unknown else None)
+        return Settled(outcome, valid.keys if definite or unknown else ())
 
     def _refuse(self, call: ToolCall, args: JSON | None, refusal: Refused) -> Flow[None]:
         outcome = Outcome(call.id, call.name, args, refusal.result(call), error=refusal.code)
@@ -267,13 +254,13 @@ class Dispatch:
         yield CallFinished(entry.outcome)
 
 
-def _may_join(valid: _Valid, running: dict[Job, _Valid]) -> bool:
-    """A sequential call runs alone, and a `once` call waits to learn how its twin went."""
+def _may_join(valid: ValidCall, running: dict[Job, ValidCall]) -> bool:
+    """A sequential call runs alone, and one that may not repeat waits for its twin."""
     tool = valid.runner.tool
     for other in running.values():
         if tool.sequential or other.runner.tool.sequential:
             return False
-        if tool.once and other.key == valid.key:
+        if (tool.once or valid.copy_of) and valid.is_same(other):
             return False
     return True
 
@@ -283,9 +270,3 @@ def _interrupts(ending: Ending) -> bool:
     if not isinstance(ending, BaseException) or isinstance(ending, Exception | SystemExit):
         return False
     return type(ending).__name__ != "CancelledError"
-
-
-def _log(message: str, call: ToolCall, error: BaseException) -> None:
-    import logging
-
-    logging.getLogger("toolwire").error(message, call.name, exc_info=error)

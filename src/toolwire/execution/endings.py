@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from toolwire.core.errors import RunError
+from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.tools import ToolChoice
 
@@ -24,6 +25,13 @@ def dead_end(reply: Reply) -> RunError | None:
     return RunError(
         f"The model stopped without an answer ({reply.raw_stop}){detail}", reason="no_answer"
     )
+
+
+def silence(reply: Reply) -> list[Note]:
+    """A model may finish without a word, as after a task that needs no report."""
+    if reply.stop != "end" or reply.text:
+        return []
+    return [Note("empty-answer", "rewritten", "", "The model ended its turn without any text.")]
 
 
 def after_first_step(choice: ToolChoice | None) -> ToolChoice | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -41,7 +41,7 @@ class Job:
         self.timeout = math.inf if inline else timeout
         #: When to start, and once started, when to give up.
         self.due = time.monotonic() + delay if delay else 0.0
-        self.started = False
+        self.started = self.ever_started = False
         #: Set once, by whichever thread runs the handler.
         self.ending: tuple[Any, Parts] | BaseException | None = None
         self.loop: asyncio.AbstractEventLoop | None = None
@@ -51,7 +51,8 @@ class Job:
         try:
             self.variables.run(self._run)
         except BaseException as error:
-            if self.inline and isinstance(error, KeyboardInterrupt):
+            # On the caller's thread, these may come from a signal handler.
+            if self.inline and not isinstance(error, Exception):
                 raise
             self.ending = error
 
@@ -61,15 +62,19 @@ class Job:
             # A plain wrapper around an async function. Its work has not begun.
             self.invoke, self.is_async, self.started, self.due = lambda: value, True, False, 0.0
         else:
-            self.ending = (value, render(value, self.limit))
+            self._end(value)
+
+    def _end(self, value: Any) -> None:
+        if isinstance(value, Iterator):  # Its work, and its failures, are still to come.
+            value = list(value)
+        self.ending = (value, render(value, self.limit))
 
     def spawn(self, loop: asyncio.AbstractEventLoop, done: Callable[[], None]) -> None:
         self._task = loop.create_task(self._arun(done), context=self.variables.copy())
 
     async def _arun(self, done: Callable[[], None]) -> None:
         try:
-            value = await self.invoke()
-            self.ending = (value, render(value, self.limit))
+            self._end(await self.invoke())
         except BaseException as error:
             self.ending = error
         done()
@@ -143,7 +148,8 @@ class Jobs(Effect):
         return ended
 
     def _start(self, job: Job, now: float, loop: asyncio.AbstractEventLoop | None) -> None:
-        job.started, job.due = True, now + job.timeout
+        job.started = job.ever_started = True
+        job.due = now + job.timeout
         if job.is_async and loop:
             job.loop = loop
             job.spawn(loop, self._wake)

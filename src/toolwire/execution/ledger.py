@@ -7,18 +7,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from toolwire.core.errors import InputError
 from toolwire.core.flow import Flow
-from toolwire.core.json import JSON
 from toolwire.core.messages import Message, ToolCall
 from toolwire.core.outcomes import Outcome, failure
+from toolwire.execution.identity import identity
 
-_sorted_json = msgspec.json.Encoder(order="deterministic").encode
+_NO_RESULTS = Message("tool", ())
 
 UNKNOWN_ADVICE = "It may or may not have taken effect. Do not repeat it; check, or tell the user."
 
@@ -31,13 +30,20 @@ class Intended(Entry, frozen=True):
     """A call with side effects is about to run."""
 
     call_id: str
-    key: str
+    #: Its identities. A call that shares any of them is the same call.
+    keys: tuple[str, ...]
+
+
+class Withdrawn(Entry, frozen=True):
+    """An intended call never started."""
+
+    call_id: str
 
 
 class Settled(Entry, frozen=True):
     outcome: Outcome
-    #: The call's identity, if its handler ran and we know how that went or that it may have acted.
-    key: str | None = None
+    #: Its identities, if its handler ran and we know how that went or that it may have acted.
+    keys: tuple[str, ...] = ()
 
 
 class Held(Entry, frozen=True):
@@ -51,25 +57,6 @@ class Decided(Entry, frozen=True):
     approved: bool
 
 
-def identity(name: str, args: JSON) -> str:
-    """The same for calls that mean the same, given validated arguments with defaults applied.
-
-    >>> identity("pay", {"b": 5.0, "a": 1}) == identity("pay", {"a": 1, "b": 5})
-    True
-    """
-    from hashlib import blake2b
-
-    return blake2b(_sorted_json((name, _whole_numbers(args))), digest_size=16).hexdigest()
-
-
-def _whole_numbers(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _whole_numbers(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_whole_numbers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 class Ledger:
     """The calls of one run or conversation. One turn at a time is open."""
 
@@ -77,29 +64,32 @@ class Ledger:
         self.run_id = run_id
         #: The open turn's calls, and by call id what is known of them.
         self.calls: Sequence[ToolCall] = ()
-        self.intended: dict[str, str] = {}
+        self.intended: dict[str, tuple[str, ...]] = {}
         self.settled: dict[str, Outcome] = {}
         self._tickets: dict[str, str] = {}
         #: By identity, over all turns.
-        self.uncertain: set[str] = set()
-        self.succeeded: dict[str, Outcome] = {}
+        self._uncertain: set[str] = set()
+        self._succeeded: dict[str, Outcome] = {}
         self._definite: Counter[str] = Counter()
         self._definite_this_turn: list[str] = []
         self._decisions: dict[str, bool] = {}
         self._closed: list[Outcome] = []
+        self._results = _NO_RESULTS
 
     def apply(self, entry: Entry) -> None:
         match entry:
-            case Intended(call_id, key):
-                self.intended[call_id] = key
-            case Settled(outcome, key):
+            case Intended(call_id, keys):
+                self.intended[call_id] = keys
+            case Withdrawn(call_id):
+                self.intended.pop(call_id, None)
+            case Settled(outcome, keys):
                 self.settled[outcome.id] = outcome
-                if key and outcome.unknown:
-                    self.uncertain.add(key)
-                elif key:
-                    self._definite_this_turn.append(key)
+                if outcome.unknown:
+                    self._uncertain.update(keys)
+                elif keys:
+                    self._definite_this_turn.append(keys[0])
                     if outcome.error is None:
-                        self.succeeded[key] = outcome
+                        self._succeeded.update(dict.fromkeys(keys, outcome))
             case Held(call_id):
                 # Some servers reuse ids, and a repeated approval must not pass a later call.
                 reused = call_id in self._decisions
@@ -120,7 +110,7 @@ class Ledger:
         """Start on new calls. Any of the last turn's that never settled count as interrupted."""
         for call in self.calls:
             if call.id not in self.settled:
-                self.apply(Settled(self.interrupted(call), self.intended.get(call.id)))
+                self.apply(Settled(self.interrupted(call), self.intended.get(call.id, ())))
             self._closed.append(self.settled[call.id])
         for key in self._definite_this_turn:
             self._definite[key] += 1
@@ -147,12 +137,21 @@ class Ledger:
 
     def results(self) -> Message:
         """The message that answers the open turn."""
-        return Message("tool", tuple([outcome.result for outcome in self.turn_outcomes()]))
+        parts = tuple([outcome.result for outcome in self.turn_outcomes()])
+        if parts != self._results.parts:  # A message that is kept is fitted to its model once.
+            self._results = Message("tool", parts)
+        return self._results
 
     def outcomes(self) -> list[Outcome]:
         """Every call that has an outcome, known or not, in the order made."""
         begun = [o for o in self.turn_outcomes() if o.id in self.settled or o.unknown]
         return self._closed + begun
+
+    def is_uncertain(self, keys: Sequence[str]) -> bool:
+        return not self._uncertain.isdisjoint(keys)
+
+    def success(self, keys: Sequence[str]) -> Outcome | None:
+        return next((self._succeeded[key] for key in keys if key in self._succeeded), None)
 
     def idempotency_key(self, key: str, twins_before: int) -> str:
         """New for each repeat of a call, unless the earlier one's outcome was never learned."""
@@ -177,7 +176,8 @@ class Ledger:
         waiting = [call.id for call in self.pending()]
         new: dict[str, bool] = {}
         for tickets, approved in ((approve, True), (deny, False)):
-            for ticket in [tickets] if isinstance(tickets, str) else tickets:
+            several = isinstance(tickets, Iterable) and not isinstance(tickets, str)
+            for ticket in tickets if several else filter(None, [tickets]):
                 if not isinstance(ticket, str) or not (
                     ticket in waiting or ticket in self._decisions
                 ):

@@ -69,3 +69,9 @@ def is_transient(error: BaseException) -> bool:
 def is_outage(error: BaseException) -> bool:
     """Whether a failure counts against the breaker. "No such city" is the model's mistake."""
     return not isinstance(error, ToolError) or is_transient(error)
+
+
+def log_failure(message: str, tool: str, error: BaseException) -> None:
+    import logging
+
+    logging.getLogger("toolwire").error(message, tool, exc_info=error)

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from toolwire.client.model import Model, as_model
 from toolwire.client.prompts import ToolLike, as_choice, as_tool
 from toolwire.core.errors import InputError
-from toolwire.core.hooks import Hooks
+from toolwire.core.hooks import Hooks, checked_hooks
+from toolwire.core.options import Amount, Count, require
 from toolwire.core.tools import Builtin, Declaration, Tool, ToolChoice, ToolSource
+from toolwire.execution.naming import kept_apart
 from toolwire.execution.runners import Runner
 from toolwire.porting.plan import Plan
 from toolwire.schema.validation import Validator, validator
@@ -45,16 +47,17 @@ class Toolbox:
         store: StoreSpec = None,
         hooks: Sequence[Hooks] = (),
     ) -> None:
-        require_positive(
+        require(
+            Count,
             max_concurrency=max_concurrency,
             max_result_chars=max_result_chars,
             breaker_failures=breaker_failures,
-            breaker_seconds=breaker_seconds,
         )
+        require(Amount, breaker_seconds=breaker_seconds)
         self.max_concurrency, self.max_result_chars = max_concurrency, max_result_chars
         self._breaker_failures, self._breaker_seconds = breaker_failures, breaker_seconds
         self._store = open_store(store)
-        self.hooks = list(hooks)
+        self.hooks = checked_hooks(hooks)
         self._hold(tools)
 
     def _hold(self, tools: Tools) -> None:
@@ -135,7 +138,7 @@ class Toolbox:
     def _flatten(self, tools: Tools) -> Iterator[Tool | Builtin]:
         if isinstance(tools, Toolbox):
             # Its hooks may be guards, so they come along.
-            self.hooks += [hook for hook in tools.hooks if hook not in self.hooks]
+            self.hooks = checked_hooks([*self.hooks, *tools.hooks])
             yield from tools
         elif hasattr(tools, "list_tools"):
             yield from tools.list_tools()
@@ -145,8 +148,13 @@ class Toolbox:
                 "Write tools=[...], or tools=load_tools(path) for a file."
             )
         else:
-            for item in tools:
-                yield from self._flatten(item) if hasattr(item, "list_tools") else [as_tool(item)]
+            groups = [
+                (getattr(item, "name", None), list(self._flatten(item)))
+                if hasattr(item, "list_tools")
+                else (None, [as_tool(item)])
+                for item in tools
+            ]
+            yield from kept_apart(groups)
 
 
 class _Validators(Mapping[str, Validator]):
@@ -169,9 +177,3 @@ class _Validators(Mapping[str, Validator]):
 
     def __len__(self) -> int:
         return len(self._tools)
-
-
-def require_positive(**options: float | None) -> None:
-    for name, value in options.items():
-        if value is not None and not (isinstance(value, int | float) and value > 0):
-            raise InputError(f"{name} must be a positive number, not {value!r}.")

@@ -100,7 +100,7 @@ class Judge:
         self.refusal = ""
         notes: list[Note] = []
         reply = _first_candidate(reply, notes)
-        if calls := reply.calls:
+        if calls := reply.message.calls:
             kept = self._wanted(reply, notes)
             checked = {call.id: self._checked(call, notes) for call in kept}
             refused = {id: one for id, one in checked.items() if isinstance(one, ToolResult)}
@@ -119,7 +119,7 @@ class Judge:
         return None
 
     def _wanted(self, reply: Reply, notes: list[Note]) -> list[ToolCall]:
-        calls, choice = reply.calls, self._request.choice
+        calls, choice = reply.message.calls, self._request.choice
         if reply.stop != "tool_calls":
             text = f"The turn stopped for {reply.stop!r}, so its calls are not safe to run."
             notes.append(Note("calls-withheld", "dropped", "", text))

@@ -81,7 +81,7 @@ class CallLog:
                 given=request.messages,
                 added=exchange.messages,
                 attempts=exchange.attempts,
-                calls=visit.reply.calls if visit.reply else (),
+                calls=visit.reply.message.calls if visit.reply else (),
                 notes=notes,
                 tools=request.tools,
                 choice=request.choice,

@@ -51,14 +51,14 @@ def take_turn(
     front = target_profile(request.dialect)
     lost: list[Note] = []
     reply = fit_reply(reply, front, lost)
-    if reply.calls and (yield from recall.keep(request, reply.message)) and not own:
+    if reply.message.calls and (yield from recall.keep(request, reply.message)) and not own:
         # What is dropped from the message itself is now in the store.
         rest: list[Note] = []
         fit_reply(with_parts(reply, ()), front, rest)
         rest += [note for note in lost if note.level != "dropped"]
         lost = [*rest, _KEPT] if len(rest) < len(lost) else rest
     exchange.notes += lost
-    if reply.calls and "functions" in request.spellings:  # Answer in the legacy field too.
+    if reply.message.calls and "functions" in request.spellings:  # Answer in the legacy field too.
         reply = replace(readable_in(request.dialect, reply), raw_stop="function_call")
 
     given_id = reply.id if own and reply.id and not request.stream else reply_id

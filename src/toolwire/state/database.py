@@ -7,8 +7,9 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from weakref import WeakSet
 
 from toolwire.core.errors import StoreError
 
@@ -24,18 +25,17 @@ class Database:
         """With `sync`, a commit outlasts a power cut as well as a crash."""
         self.path = Path(path).expanduser().absolute()
         self._name, self._version, self._tables, self._sync = name, version, tables, sync
-        # By process: a connection must be neither used nor closed after fork().
-        self._connections: dict[int, sqlite3.Connection] = {}
-        self._locks: dict[int, threading.Lock] = {}
+        self._connection: sqlite3.Connection | None = None
+        self._lock = threading.Lock()
+        with _forking:
+            _databases.add(self)
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[sqlite3.Connection]:
-        pid = os.getpid()
         try:
-            with self._locks.setdefault(pid, threading.Lock()):
-                if pid not in self._connections:
-                    self._connections[pid] = self._connect()
-                with self._connections[pid] as connection:
+            with self._lock:
+                self._connection = self._connection or self._connect()
+                with self._connection as connection:
                     connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                     yield connection
         except (sqlite3.Error, OSError) as error:
@@ -44,9 +44,13 @@ class Database:
                 "exists and is writable, and that the file is a SQLite database."
             ) from error
 
-    def __del__(self) -> None:
-        if connection := self._connections.get(os.getpid()):
-            connection.close()
+    def close(self) -> None:
+        """The next transaction opens it again."""
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    __del__ = close
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():
@@ -82,3 +86,22 @@ def _use_wal(connection: sqlite3.Connection) -> None:
             if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+# A child inherits SQLite's record of its locks, but not the locks. Its parent could then delete the
+# write-ahead log from under it, so no connection may be open across a fork.
+_databases: WeakSet[Database] = WeakSet()
+_forking = threading.Lock()
+_held = ExitStack()
+
+
+def _close_all() -> None:
+    _forking.acquire()
+    _held.callback(_forking.release)
+    for database in _databases:
+        _held.enter_context(database._lock)
+        database.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_all, after_in_parent=_held.close, after_in_child=_held.close)

@@ -28,6 +28,8 @@ class Journal:
         self._key, self._lease = f"run:{run_id}", f"lease:{run_id}"
         self._token = os.urandom(16).hex().encode()
         self._length = 0
+        # A caller that is cancelled again and again may release while a thread still claims.
+        self._lock, self._released = threading.Lock(), False
 
     def read(self) -> list[bytes]:
         entries = self.store.read(self._key)
@@ -36,9 +38,10 @@ class Journal:
 
     def claim(self) -> list[bytes] | None:
         """Become the writer and return the entries so far, or None if another worker is."""
-        if not self.store.swap(self._lease, None, self._token, LEASE_SECONDS):
-            return None
-        _renewer.hold(self)
+        with self._lock:
+            if self._released or not self.store.swap(self._lease, None, self._token, LEASE_SECONDS):
+                return None
+            _renewer.hold(self)
         while True:
             entries = self.read()
             # An empty list needs no fence, since the first entry to arrive is one.
@@ -56,6 +59,8 @@ class Journal:
         self.store.clear(self._key)
 
     def release(self) -> None:
+        with self._lock:
+            self._released = True
         if _renewer.drop(self):
             with suppress(StoreError):  # The lease then runs out by itself.
                 self.store.swap(self._lease, self._token, None, 0)
@@ -65,9 +70,10 @@ class Journal:
             self.store.swap(self._lease, self._token, self._token, LEASE_SECONDS)
 
     def _extend(self, entries: Sequence[bytes]) -> bool:
-        if written := self.store.append(self._key, self._length, entries):
-            self._length += len(entries)
-        return written
+        with self._lock:
+            if written := self.store.append(self._key, self._length, entries):
+                self._length += len(entries)
+            return written
 
 
 class _Renewer:

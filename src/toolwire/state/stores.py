@@ -55,6 +55,8 @@ def open_store(spec: StoreSpec) -> Store:
             raise InputError(f"store takes a file path or a redis:// URL, not {type(spec)}.")
         return spec
     scheme, is_url, _ = os.fspath(spec).partition("://")
+    if not is_url and scheme.startswith((":memory:", "redis:", "rediss:")):
+        raise InputError("A store is a file's path, or a URL like redis://host:6379/0.")
     if not is_url:
         from toolwire.state.sqlite import SQLiteStore
 

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import os
-import re
 import weakref
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 from toolwire.core.errors import InputError, ToolError
 from toolwire.core.json import JSON
+from toolwire.core.options import Amount, require
 from toolwire.core.tools import Tool
-from toolwire.execution.toolbox import require_positive
+from toolwire.execution.naming import kept_apart
 from toolwire.integrations.mcp.connection import Connection, submit
 from toolwire.integrations.mcp.results import read_failure, read_result
 from toolwire.integrations.mcp.targets import Command, Target
@@ -91,7 +89,7 @@ class MCPServer(_Source):
         timeout: float = 60,
         startup_timeout: float = 60,
     ) -> None:
-        require_positive(timeout=timeout, startup_timeout=startup_timeout)
+        require(Amount, timeout=timeout, startup_timeout=startup_timeout)
         if isinstance(include, str) or isinstance(exclude, str):
             raise InputError("include and exclude each take a list of tool names.")
         target = Target(url_or_command, name, env, cwd, headers)
@@ -169,17 +167,7 @@ class MCPServers(_Source):
         except InputError:
             await self._close()
             raise
-        uses = Counter(tool.name for tools in lists for tool in tools)
-        taken, found = set(uses), []
-        for server, tools in zip(self.servers, lists, strict=True):
-            stem = re.sub(r"[^\w-]+", "_", server.name)
-            for tool in tools:
-                name, number = tool.name, 1
-                while uses[tool.name] > 1 and name in taken:
-                    name, number = f"{stem}{number if number > 1 else ''}_{tool.name}", number + 1
-                taken.add(name)
-                found.append(tool if name == tool.name else replace(tool, name=name))
-        return found
+        return kept_apart(list(zip([server.name for server in self.servers], lists, strict=True)))
 
     async def _close(self) -> None:
         await asyncio.gather(*(server._close() for server in self.servers))

@@ -1,0 +1,91 @@
+"""Turning a model's call into one that a handler can take."""
+
+from __future__ import annotations
+
+import contextvars
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from toolwire.core.json import JSON, dumps
+from toolwire.core.messages import ToolCall
+from toolwire.execution.checking import Refused, invalid_arguments
+from toolwire.execution.identity import identity
+from toolwire.execution.runners import Runner, log_failure
+from toolwire.schema.problems import Invalid
+
+
+@dataclass(slots=True)
+class ValidCall:
+    call: ToolCall
+    runner: Runner
+    #: Validated, then also with defaults, then as the handler takes them.
+    args: JSON
+    complete: JSON
+    keywords: dict[str, Any]
+    #: The identity of its JSON, and then of its bound values if that differs.
+    keys: tuple[str, ...]
+    #: The same calls earlier in its turn, and which of them came under the same id.
+    twins_before: int
+    copy_of: str | None
+    variables: contextvars.Context = field(default_factory=contextvars.copy_context)
+    attempts: int = 0
+    began: float = 0.0
+
+    def as_validated(self) -> ToolCall:
+        return replace(self.call, arguments=dumps(self.complete).decode())
+
+    def is_same(self, other: ValidCall) -> bool:
+        return any(key in other.keys for key in self.keys)
+
+    def needs_approval(self) -> bool:
+        predicate = self.runner.tool.needs_approval
+        try:
+            return bool(
+                predicate(self.as_validated().args or {}) if callable(predicate) else predicate
+            )
+        except Exception as error:
+            log_failure(
+                "The needs_approval of tool %r failed, so it is held", self.call.name, error
+            )
+            return True
+
+
+def vet(
+    call: ToolCall, runner: Runner, args: JSON, complete: JSON, earlier: dict[str, list[ValidCall]]
+) -> ValidCall:
+    """Bind valid `args`, or raise `Refused`. `earlier` holds the turn's calls by identity."""
+    bind = runner.binding.bind
+    try:
+        keywords = bind(args)
+    except Invalid as invalid:
+        raise invalid_arguments(invalid) from None
+    except Exception as error:
+        log_failure("A validator of tool %r failed", call.name, error)
+        cause = f"Reading the arguments raised {type(error).__name__}, so the tool did not run."
+        raise Refused("TOOL_FAILED", cause) from None
+    keys = _identities(call.name, args, complete, keywords, runner)
+    twins: Sequence[ValidCall] = next((earlier[key] for key in keys if key in earlier), ())
+    copied = (t.call.id for t in twins if call.given_id in (t.call.id, t.call.given_id))
+    copy_of = next(copied, None) if call.given_id else None
+    valid = ValidCall(call, runner, args, complete, keywords, keys, len(twins), copy_of)
+    for key in keys:
+        earlier.setdefault(key, []).append(valid)
+    return valid
+
+
+def _identities(
+    name: str, args: JSON, complete: JSON, keywords: dict[str, Any], runner: Runner
+) -> tuple[str, ...]:
+    """Bound values equate "10.5" with "10.50", and JSON is blind to a default such as `uuid4()`."""
+    written = identity(name, complete)
+    if keywords == args:
+        return (written,)
+    if complete != args:
+        # A default need not be valid, as in `n: int = None`.
+        with suppress(Exception):
+            keywords = runner.binding.bind(complete)
+    return tuple(dict.fromkeys([written, identity(name, keywords)]))
