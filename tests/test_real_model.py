@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import toolwire as tw
-from tests.servers import LLAMA_MODEL, cached_weights
+from tests.servers import LLAMA_MODEL, cached_weights, start_llama_server
 from tests.support import ROOT, need_module
 
 QUESTION = "What is the weather in Tokyo and Osaka?"
@@ -33,6 +33,30 @@ def test_the_loop_finishes_on_llama_server(llama_server, provider, path, streame
     ]
     assert all(str(call.value["celsius"]) in run.text for call in run.calls)
     assert run.usage.input_tokens > run.usage.output_tokens > 0
+
+
+def test_a_run_fails_over_when_its_server_is_killed(llama_server):
+    (weather,) = tw.load_tools(ROOT / "examples/weather.py")
+    asked = []
+    with start_llama_server() as doomed:
+
+        @tw.tool(description=weather.description)
+        def get_weather(city: str):
+            asked.append(city)
+            doomed.process.kill()
+            doomed.process.wait()
+            return weather(city)
+
+        first = tw.Model(f"openai-chat:{LLAMA_MODEL}", base_url=f"{doomed.url}/v1", max_tokens=200)
+        second = tw.Model(f"anthropic:{LLAMA_MODEL}", base_url=llama_server, max_tokens=200)
+        run = tw.Agent(first, [get_weather], fallback=[second], max_steps=4).run(QUESTION)
+    assert sorted(asked) == ["Osaka", "Tokyo"]
+    assert [(attempt.model, attempt.error) for attempt in run.attempts] == [
+        (first.spec, None),
+        *[(first.spec, "NetworkError")] * 3,
+        (second.spec, None),
+    ]
+    assert all(celsius in run.text for celsius in ("18", "21"))
 
 
 def test_the_first_command_of_the_readme():
