@@ -22,6 +22,7 @@ from toolwire.core.flow import adrive, drive
 
 END = chunk(event("", "stop") + b"data: [DONE]\n\n") + chunk(b"")
 SILENCE = b""
+BODY = http().partition(b"\r\n\r\n")[2]
 
 
 def then_hang_up(data):
@@ -65,6 +66,29 @@ def test_a_stale_connection_is_no_failure(face, wire, when):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("step", "connections"),
+    [
+        pytest.param(b"HTTP/1.1 103 Early Hints\r\nLink: </>\r\n\r\n" + http(), 1, id="interim"),
+        pytest.param(http().replace(b"\r\n", b"\n"), 1, id="bare-newlines"),
+        pytest.param(STREAM_HEAD + chunk(BODY) + b"0\r\nX: 1\r\n\r\n", 1, id="trailer"),
+        pytest.param(http(headers="Connection: close\r\n"), 2, id="close"),
+        pytest.param(then_hang_up(b"HTTP/1.0 200 OK\r\n\r\n" + BODY), 2, id="no-length"),
+    ],
+)
+def test_every_framing_is_read(face, wire, step, connections):
+    server = wire(step, http())
+    assert [face(ask(server.model())).text for _ in range(2)] == ["hi", "hi"]
+    assert len(server.connections) == connections
+
+
+@pytest.mark.parametrize("surplus", [b"junk", http(b"{}", 500)])
+def test_bytes_after_a_reply_reach_no_request(wire, surplus):
+    server = wire(http() + surplus, http())
+    assert [drive(ask(server.model())).text for _ in range(2)] == ["hi", "hi"]
+    assert len(server.connections) == 2
+
+
 def test_a_large_request_arrives_whole(face, mock_provider):
     model = mock_provider.model("openai-chat", extra_body={"user": "x" * 2**21})
     face(ask(model))
@@ -133,6 +157,7 @@ def test_the_body_decides_how_it_is_read(face, wire, response, stream):
         pytest.param(then_hang_up(http()[:-5]), NetworkError, id="short"),
         pytest.param(then_hang_up(b"SSH-2.0\r\n"), NetworkError, id="not-http"),
         pytest.param(then_hang_up(STREAM_HEAD + b"zz\r\n"), NetworkError, id="bad-chunk"),
+        pytest.param(b"HTTP/1.1 200 OK\r\nX: " + b"x" * 2**21, NetworkError, id="endless-head"),
     ],
 )
 def test_a_broken_response_is_a_typed_error(face, wire, step, error, stream):

@@ -1,7 +1,7 @@
-"""The blocking face of the transport, on urllib3's connections.
+"""The blocking face of the transport, on urllib3's connections and httptools' parser.
 
-Its pool, request and response code is passed over: that costs half of a request's CPU, and cannot
-say whether a connection that failed had been used before.
+urllib3's pool, requests and responses are passed over: they cost half of a request's CPU, and
+cannot say whether a connection that failed had been used before.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from contextlib import suppress
 from ssl import SSLEOFError
 from time import monotonic
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
 from urllib3.exceptions import HTTPError
 
@@ -25,10 +26,21 @@ from toolwire.core.errors import InputError
 
 _MAX_IDLE = 100
 _MAX_ROUTES = 64
-_FAILURES = (OSError, http.client.HTTPException, HTTPError)
+_FAILURES = (OSError, http.client.HTTPException, HTTPError, HttpParserError, HttpParserUpgrade)
 _CLOSED = (ConnectionError, SSLEOFError)
-#: More than the bytes around one chunk of a chunked body.
-_FRAMING = 12
+_MAX_HEAD_BYTES = 2**20
+#: Without one of these headers, a body ends where its connection does.
+_FRAMING = frozenset({b"content-length", b"transfer-encoding"})
+#: Slips of home-made servers that other clients forgive too.
+_LENIENCIES = dict.fromkeys(
+    [
+        "lenient_headers",
+        "lenient_chunked_length",
+        "lenient_optional_cr_before_lf",
+        "lenient_spaces_after_chunk_size",
+    ],
+    True,
+)
 
 # Idle connections, each with the time of its last use. Taking from a deque needs no lock.
 _idle: dict[Route, deque[tuple[HTTPConnection, float]]] = {}
@@ -51,54 +63,81 @@ def send(post: Post) -> Response:
 
 
 class _Response(Response):
+    """Its `on_` members are the parser's callbacks."""
+
+    status = 0
+
     def __init__(self, post: Post, connection: HTTPConnection) -> None:
-        self._post, self._connection, self._ended = post, connection, False
+        self._post, self._connection = post, connection
         self._socket: socket.socket = connection.sock
-        self._raw = http.client.HTTPResponse(self._socket, method="POST")
+        self._headers: list[tuple[bytes, bytes]] = []
+        self._body: list[bytes] = []
+        self._ended = self._reusable = False
+        self.on_body = self._body.append
+        self._parser = HttpResponseParser(self)
+        self._parser.set_dangerous_leniencies(**_LENIENCIES)
         try:
             self._socket.settimeout(_within(post, post.timeout))
             # A server may answer, as with a 413, and hang up before it has read everything.
             with suppress(*_CLOSED):
                 self._socket.sendall(_head(post) + post.body)
-            self._raw.begin()
+            while not self.status:
+                if self._size > _MAX_HEAD_BYTES:
+                    raise HttpParserError("its headers are too long")
+                self._receive()
         except BaseException:
             self.close()
             raise
-        self.status = self._raw.status
 
     def headers(self) -> Iterable[tuple[str, str]]:
-        return self._raw.getheaders()
+        return [(name.decode("latin-1"), value.decode("latin-1")) for name, value in self._headers]
 
     def perform(self) -> bytes:
-        raw = self._raw
-        if raw.length == 0 or raw.isclosed():
-            self._ended = True
-            return b""
         try:
-            if self._post.deadline is not None:
-                self._socket.settimeout(_within(self._post, self._post.timeout))
-            data = self._buffered_chunks() if raw.chunked else raw.read1(2**16)
-            if not data and raw.length:
-                raise http.client.IncompleteRead(b"", raw.length)
-        except (*_FAILURES, ValueError) as error:
+            while not (self._body or self._ended):
+                self._receive()
+        except _FAILURES as error:
             raise self._post.failure(error, connected=True) from None
-        self._ended = not data
-        return self._counted(data)
-
-    def _buffered_chunks(self) -> bytes:
-        """One chunk and all that came with it, so that a burst passes through the flow once."""
-        read, buffered = self._raw.read1, len(self._raw.fp.peek())
-        chunks = [data := read(2**16)]
-        while data and (buffered := buffered - len(data) - _FRAMING) > _FRAMING:
-            chunks.append(data := read(2**16))
-        return b"".join(chunks)
+        data = b"".join(self._body)
+        self._body.clear()
+        return data
 
     def close(self) -> None:
-        self._raw.close()
-        if self._ended and not self._raw.will_close:
-            _give_back(self._post.route, self._connection)
+        if vars(self).pop("_parser", None):  # It refers back to this object.
+            if self._ended and self._reusable:
+                _give_back(self._post.route, self._connection)
+            else:
+                self._connection.close()
+
+    def _receive(self) -> None:
+        if self._post.deadline is not None:
+            self._socket.settimeout(_within(self._post, self._post.timeout))
+        if data := self._counted(self._socket.recv(2**16)):
+            try:
+                self._parser.feed_data(data)
+            except HttpParserError:
+                self._reusable = False
+                if not self._ended:
+                    raise
+        elif self.status and _FRAMING.isdisjoint(name.lower() for name, _ in self._headers):
+            self._ended = True
         else:
-            self._connection.close()
+            raise ConnectionResetError("it closed before the reply was complete")
+
+    def on_message_begin(self) -> None:
+        if self._ended:
+            raise HttpParserError("a second reply follows the first")
+        self._headers.clear()
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.append((name, value))
+
+    def on_headers_complete(self) -> None:
+        if (status := self._parser.get_status_code()) >= 200:  # Below that, another follows.
+            self.status, self._reusable = status, self._parser.should_keep_alive()
+
+    def on_message_complete(self) -> None:
+        self._ended = bool(self.status)
 
 
 def _head(post: Post) -> bytes:
