@@ -61,7 +61,7 @@ def declarations(count, edition=""):
     ]
 
 
-def functions(count, result_bytes=0, is_async=False):
+def functions(count, result_bytes=0, is_async=False, edition=""):
     """Typed, documented tools, whose results prove that the arguments arrived whole."""
     detail = "Mild and dry. " * (result_bytes // 14)
     Units = Literal["metric", "imperial"]
@@ -80,7 +80,7 @@ def functions(count, result_bytes=0, is_async=False):
         function.__doc__ = f"""Report {number} on a city, {TOOL_MARK}.
 
         Args:
-            city: A city in area {number}.
+            city: A city in area {number}{edition}.
             days: How far to look ahead.
         """
         return function

@@ -34,8 +34,8 @@ def history(client):
     return lambda: expect(run(prompt(25), messages)[0], answer(128, 25))
 
 
-def steps(client, length=20):
-    run = client(functions(12, result_bytes=2000)).run
+def steps(client, length=20, **options):
+    run = client(functions(12, result_bytes=2000), **options).run
     return lambda: expect(run(prompt(length))[0], answer(12, length))
 
 

@@ -22,12 +22,14 @@ def client(dialect, url, functions, is_async=False):
 def converter(source, target):
     model = MODELS[target]
 
+    def given(payload):
+        return {"tools": payload["tools"], "max_tokens": payload["max_tokens"]}
+
     def mapped(config, payload):
-        given = {"tools": payload["tools"], "max_tokens": payload["max_tokens"]}
-        return config.map_openai_params(given, {}, model, drop_params=False)
+        return config.map_openai_params(given(payload), {}, model, drop_params=False)
 
     if target == "openai-chat":
-        from litellm.llms.anthropic.experimental_pass_through.adapters import transformation
+        from litellm.llms.anthropic.messages.adapters import transformation
 
         translate = transformation.LiteLLMAnthropicMessagesAdapter().translate_anthropic_to_openai
         return lambda payload: translate(payload)[0]
@@ -35,10 +37,7 @@ def converter(source, target):
         from litellm.completion_extras.litellm_responses_transformation import transformation
 
         bridge = transformation.LiteLLMResponsesTransformationHandler()
-        return lambda payload: {
-            "input": bridge.convert_chat_completion_messages_to_responses_api(payload["messages"]),
-            "tools": bridge._convert_tools_to_responses_format(payload["tools"]),
-        }
+        return lambda p: bridge.transform_request(model, p["messages"], given(p), {}, {}, None)
     if target == "anthropic":
         config = litellm.AnthropicConfig()
         return lambda p: config.transform_request(model, p["messages"], mapped(config, p), {}, {})
