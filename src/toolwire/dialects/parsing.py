@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec import Struct
+
 from toolwire.core.errors import BadReplyError, InputError
 from toolwire.core.json import JSON, loads, valid_text
 from toolwire.core.messages import Message
@@ -29,9 +31,16 @@ from toolwire.dialects.wire import frame
 
 __all__ = ["decode_messages", "decode_request", "parse", "plain"]
 
-_RequestFields = tuple[
-    Sequence[Message], str | None, ToolChoice | None, OutputFormat | None, Settings, JSON | None
-]
+
+class _RequestFields(Struct, array_like=True):
+    """A struct, since msgspec reads any other type's annotations anew at each check."""
+
+    messages: Sequence[Message]
+    model: str | None = None
+    choice: ToolChoice | None = None
+    output: OutputFormat | None = None
+    settings: Settings = Settings()
+    cache: JSON | None = None
 
 
 def parse(body: Any, dialect: str | None = None) -> Reply:
@@ -122,7 +131,7 @@ def decode_messages(entries: Sequence[Any], dialect: str | None = None) -> list[
     reader = codec(dialect or messages_dialect(entries))
     try:
         messages = reader.decode_messages(entries)
-        check_types(messages, list[Message])
+        check_types([messages], _RequestFields)
     except InputError:
         raise
     except MISSHAPEN as error:

@@ -81,9 +81,7 @@ def _decode_message(entry: JSON) -> Message:
 def decode_assistant(entry: JSON, *, cut: bool = False) -> list[Part]:
     """The reasoning, content and calls of a message, in that order."""
     parts: list[Part] = []
-    if state := {
-        key: value for key, value in take(entry, _REASONING_FIELDS).items() if value != []
-    }:
+    if state := {key: entry[key] for key in _REASONING_FIELDS if entry.get(key) not in (None, [])}:
         parts.append(Reasoning(reasoning_text(state), state))
     parts += _decode_content(entry.get("content"))
     if calls := entry.get("tool_calls"):

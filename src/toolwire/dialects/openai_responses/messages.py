@@ -193,7 +193,7 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
 
 
 def _is_content(part: Part) -> bool:
-    return isinstance(part, Text | Media) or bool(spelt(part.extra, "_content"))
+    return type(part) in (Text, Media) or bool(part.extra and part.extra.get("_content"))
 
 
 def encode_assistant(parts: Sequence[Part]) -> list[JSON]:
@@ -217,13 +217,17 @@ def encode_assistant(parts: Sequence[Part]) -> list[JSON]:
 
 
 def _encode_answer(parts: list[Content], own: JSON | None) -> JSON:
-    if media := next((part for part in parts if isinstance(part, Media)), None):
-        raise NotPortable(
-            f"{NAME} has no place for {media.mime_type} in an assistant's turn.",
-            feature="assistant-media",
-        )
+    listed = False
+    for part in parts:
+        if isinstance(part, Media):
+            raise NotPortable(
+                f"{NAME} has no place for {part.mime_type} in an assistant's turn.",
+                feature="assistant-media",
+            )
+        if part.extra and any(map(part.extra.get, ("_list", "_refusal", "_content"))):
+            listed = True
     content: str | list[JSON]
-    if any(spelt(part.extra, key) for part in parts for key in ("_list", "_refusal", "_content")):
+    if listed:
         content = [encode_part(part, "output_text") for part in parts]
     else:
         content = "".join([part.text for part in parts if isinstance(part, Text)])
