@@ -27,17 +27,22 @@ _WHOLE: dict[str, tuple[str, ...]] = {
 
 
 class Inspection:
-    """Visits one value. With `fill`, it adds the defaults of absent properties."""
+    """Visits one value. With `fill`, it adds the defaults of absent properties.
 
-    def __init__(self, checker: Checker, *, fill: bool = False) -> None:
+    If the value is known to be `valid`, only its objects and arrays are looked at.
+    """
+
+    def __init__(self, checker: Checker, *, fill: bool = False, valid: bool = False) -> None:
         self.checker = checker
-        self.fill = fill
+        self.fill, self.valid = fill, valid
         self.problems: list[Problem] = []
         self.notes: list[Note] = []
         self._followed: set[tuple[str, str]] = set()
 
     def visit(self, node: Node, value: Any, path: str) -> Any:
         """`value` with its repairs. What was given is never changed."""
+        if self.valid and not isinstance(value, (dict, list)):
+            return value
         if isinstance(node, bool):
             if not node:
                 self.problems.append(Problem(path, "no value here; leave it out"))
@@ -180,9 +185,9 @@ class Inspection:
                 self.problems.append(
                     Problem(pointer(path, name), f"{wanted}; {reason} but missing")
                 )
-        for name in listed if self.fill else ():
+        for name in [name for name in listed if name not in value] if self.fill else ():
             defaults = [part["default"] for part in self._parts(listed[name]) if "default" in part]
-            if defaults and name not in value:
+            if defaults:
                 value[name] = loads(dumps(defaults[0]))
         return value
 

@@ -67,9 +67,11 @@ class Validator:
     def with_defaults(self, value: JSON) -> JSON:
         """`value` with the default of each absent property, at any depth. It is not changed."""
         try:
-            if (flat := self._flat_defaults) is not None and self._accepts(value):
+            valid, flat = self._accepts(value), self._flat_defaults
+            if valid and flat is not None:
                 return value | {name: copied(flat[name]) for name in flat if name not in value}
-            filled: JSON = Inspection(self._checker, fill=True).visit(self._schema, value, "")
+            inspection = Inspection(self._checker, fill=True, valid=valid)
+            filled: JSON = inspection.visit(self._schema, value, "")
         except (RecursionError, UnicodeEncodeError):
             return value
         return filled
