@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import pickle
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -206,10 +207,14 @@ def test_p42_cancelling_leaves_a_result_for_every_call(mock_provider):
 
 
 @pytest.mark.parametrize("inline", [False, True])
-def test_ctrl_c_carries_the_run(mock_provider, inline):
+def test_ctrl_c_carries_the_run(mock_provider, request, inline):
+    # A process started in the background inherits an order to ignore Ctrl-C.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def interrupted():
         time.sleep(0.3)  # Until the caller is waiting.
-        os.kill(os.getpid(), 2)
+        os.kill(os.getpid(), signal.SIGINT)
         time.sleep(5)
 
     mock_provider.script(calls("interrupted"))
