@@ -163,7 +163,7 @@ class Plan:
                 same_id.append(part)
                 part = calls.receive(part)
                 if (id := ids.take(part.id)) != part.id:
-                    part = replace(part, id=id)
+                    part = replace(part, id=id, given_id=part.id or None)
             parts.append(part)
         origin = Origin(self.profile.dialect, self._issuer, fitted.prefix if fitted else None)
         message = replace(reply.message, parts=tuple(parts), origin=origin)
