@@ -33,6 +33,8 @@ def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> M
     mime_type = media.mime_type.partition(";")[0].lower()
     kind = mime_type.partition("/")[0]
     kind = kind if kind in ("image", "audio", "video") else "document"
+    if kind == "document" and "document-url" in profile.spellings:
+        media = replace(media, extra={**(media.extra or {}), "_type": "document_url"})
     if media.url is not None:
         home = next(
             (
