@@ -168,3 +168,96 @@ def test_a_structured_answer_may_be_a_list(gateway, mock, upstream):
     config = {"responseMimeType": "application/json", "responseSchema": schema}
     response = gateway.post(path, {"contents": body["contents"], "generationConfig": config})
     assert [type(item) for item in json.loads(tw.parse(response.data).text)] == [int]
+
+
+@both
+@pytest.mark.parametrize("upstream", MODELS.values())
+def test_a_builtin_sent_as_a_function_is_checked_as_one(gateway, mock, upstream, stream):
+    odd, usual = ("bash", {"command": ["ls"]}), ("bash", {"command": "ls"})
+    mock.script(Say(calls=[odd]), Say(calls=[usual]), "Done.")
+    path, body = request_in("anthropic", upstream, stream=stream)
+    body["tools"] = [{"type": "bash_20250124", "name": "bash"}]
+    # Its own vendor knows the arguments of each version better than we do.
+    assert calls(gateway.post(path, body)) == [odd if upstream == CLAUDE else usual]
+
+
+def test_a_tool_that_the_provider_runs_is_not_the_clients_to_run(gateway, mock):
+    mock.script(Say(calls=[("web_search", {})]), Say(calls=[OSLO]))
+    path, body = request_in("anthropic")
+    body["tools"].append({"type": "web_search_20250305", "name": "web_search"})
+    assert calls(gateway.post(path, body)) == [OSLO]
+
+
+@pytest.mark.parametrize(("tools", "status"), [([{"type": "shell"}], 200), ([], 502)])
+def test_a_builtins_call_needs_a_declared_builtin(gateway, mock, tools, status):
+    item = {"type": "shell_call", "call_id": "c", "action": {"commands": ["ls"]}}
+    mock.script(tw.testing.Fail(200, body={"status": "completed", "output": [item]}))
+    body = {"model": MODELS["openai-responses"], "input": "Go.", "tools": tools}
+    response = gateway.post("/v1/responses", body)
+    assert (response.status, b"commands" in response.data) == (status, status == 200)
+
+
+@both
+def test_a_free_text_call_meets_a_forced_choice(gateway, mock, stream):
+    mock.script(Say(calls=[ToolCall("call_1", "sql", "SELECT 1", free_text=True)]))
+    body = {"model": MODELS["openai-responses"], "input": "Go.", "stream": stream}
+    body |= {"tools": [{"type": "custom", "name": "sql"}], "tool_choice": "required"}
+    [call] = tw.parse(gateway.post("/v1/responses", body).data).free_text_calls
+    assert (call.arguments, len(mock.requests)) == ("SELECT 1", 1)
+
+
+@both
+@pytest.mark.parametrize(("written", "given"), [
+    ('{"city": 7, "city": "Oslo"}', '{"city":"Oslo"}'),
+    (r'{"city": 7, "\u0063ity": "Oslo"}', '{"city":"Oslo"}'),
+    ('{"city": "a:b", "days": 1}', '{"city": "a:b", "days": 1}'),
+])  # fmt: skip
+def test_a_key_given_twice_keeps_only_the_value_that_was_checked(
+    gateway, mock, written, given, stream
+):
+    mock.script(Say(calls=[("weather", written)]), Say(written))
+    response = gateway.chat(MODELS["openai-chat"], stream=stream)
+    assert tw.parse(response.data).calls[0].arguments == given
+    assert ("key-repeated" in notes(response)) == (written != given)
+    form = {"type": "json_schema", "json_schema": {"name": "place", "schema": SCHEMA}}
+    response = gateway.chat(MODELS["openai-chat"], stream=stream, response_format=form)
+    assert tw.parse(response.data).text == given
+
+
+def test_an_id_given_twice_is_replaced_with_a_note(gateway, mock):
+    mock.script(Say(calls=[(*OSLO, "call_0"), (*TOKYO, "call_0")]))
+    response = gateway.chat(MODELS["openai-chat"])
+    assert len({call.id for call in tw.parse(response.data).calls}) == 2
+    assert "id-replaced" in notes(response)
+
+
+@pytest.mark.parametrize("upstream", [MODELS["openai-responses"], MODELS["gemini"], CLAUDE])
+def test_an_mcp_servers_token_stays_with_its_request(gateway, mock, upstream):
+    path, body = request_in("anthropic", upstream)
+    body["tools"] = [{"type": "mcp_toolset", "mcp_server_name": "crm"}]
+    for token in ("token-of-one", "token-of-another"):
+        server = {"type": "url", "name": "crm", "url": mock.url, "authorization_token": token}
+        mock.script("Done.")
+        assert gateway.post(path, body | {"mcp_servers": [server]}).status == 200
+    assert "token-of-another" in str(mock.requests[1].body)
+    assert "token-of-one" not in str(mock.requests[1].body)
+
+
+def test_strictness_stays_with_its_request(gateway, mock):
+    path, body = request_in("gemini", MODELS["openai-responses"])
+    for mode in ("AUTO", "VALIDATED", "AUTO"):
+        gateway.post(path, body | {"toolConfig": {"functionCallingConfig": {"mode": mode}}})
+    assert [one.body["tools"][0]["strict"] for one in mock.requests] == [False, True, False]
+
+
+@pytest.mark.parametrize(("given", "sent"), [
+    (None, "mcp-client-2025-11-20"),
+    ("other-2026-01-01", "other-2026-01-01,mcp-client-2025-11-20"),
+    ("mcp-client-2026-09-15", "mcp-client-2026-09-15"),
+])  # fmt: skip
+def test_a_remote_mcp_server_gets_the_header_that_it_needs(gateway, mock, given, sent):
+    tool = {"type": "mcp", "server_label": "a", "server_url": mock.url, "require_approval": "never"}
+    mock.script("Done.")
+    body = {"model": CLAUDE, "input": "Go.", "tools": [tool]}
+    gateway.post("/v1/responses", body, {"anthropic-beta": given} if given else {})
+    assert mock.requests[0].headers.get("anthropic-beta") == sent

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.gateway.running import ASK, CLAUDE, MODELS, notes, request_in
+from tests.gateway.running import ASK, CLAUDE, MODELS, notes, request_in, serving
 from toolwire.core.notes import Note
 from toolwire.testing import Fail
 
@@ -117,7 +117,7 @@ def test_no_misshapen_field_crashes_it(gateway, provider, front):
 
 @pytest.mark.parametrize(("method", "path", "status"), [
     ("GET", PATH, 405), ("POST", "/chat/completions", 404), ("OPTIONS", PATH, 405),
-    ("GET", "/health", 200), ("GET", "/v1/models/nothing", 404),
+    ("GET", "/health", 200), ("HEAD", "/health", 200), ("GET", "/v1/models/nothing", 404),
 ])  # fmt: skip
 def test_other_paths_and_methods(gateway, method, path, status):
     assert gateway.send(method, path).status == status
@@ -201,3 +201,26 @@ def test_the_access_log_has_notes_and_no_content(gateway, mock):
     assert gateway.logged(failed)["error"] == "BadRequestError"
     for hidden in ("my secret", "example", "a-dummy-key", "mock-key"):
         assert hidden not in gateway.log.read_text()
+
+
+@pytest.mark.parametrize("fault", [
+    Fail(429, "No.", retry_after=30),
+    Fail(400, "prompt is too long: 3 tokens > 2 maximum"),
+])  # fmt: skip
+def test_a_client_is_not_advised_to_set_the_librarys_options(gateway, mock, fault):
+    mock.script(fault)
+    assert "(" not in gateway.chat().json()["error"]["message"]
+
+
+def test_a_redirect_is_the_providers_failure(gateway, mock):
+    mock.script(Fail(302, headers={"location": f"{mock.url}/login?ticket=private"}))
+    response = gateway.chat()
+    assert (response.status, b"private" in response.data) == (502, False)
+
+
+def test_a_later_failure_does_not_quote_the_refusal_of_a_key(mock):
+    mock.script(Fail(401, "Incorrect key: mo***ey."), Fail(503, "Busy.", retry_after=30))
+    config = f'models.a = {{ model = "{CLAUDE}", fallback = "{MODELS["gemini"]}" }}'
+    with serving(mock.env(), config=config) as served:
+        message = served.chat("a").json()["error"]["message"]
+    assert ("Busy." in message, "mo***ey" in message) == (True, False)

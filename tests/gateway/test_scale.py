@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 import urllib3
@@ -12,6 +13,11 @@ from tests.gateway.running import OSLO, answered, eventually, notes, request_in,
 from tests.servers import start_redis_server
 from tests.support import need_module
 from toolwire.core.errors import ProviderError
+from toolwire.core.flow import drive
+from toolwire.core.messages import Message, Reasoning, ToolCall
+from toolwire.core.requests import Request
+from toolwire.gateway import recall
+from toolwire.state.sqlite import SQLiteStore
 from toolwire.testing import Fail, Hang, Say
 
 THOUGHT = Say(calls=[OSLO], reasoning="One city.")
@@ -117,3 +123,39 @@ def test_a_stream_that_outlasts_the_drain_ends_in_an_error(mock):
         with pytest.raises(ProviderError, match="stopping"):
             tw.parse(response.read())
         assert served.process.wait(60) == 0
+
+
+def test_workers_end_when_their_supervisor_is_killed(mock, tmp_path):
+    psutil = need_module("psutil")
+    with serving(mock.env() | {"TMPDIR": str(tmp_path)}, "--workers", "2") as served:
+        served.chat()
+        children = psutil.Process(served.process.pid).children()
+        served.process.kill()
+
+        def ended(child):
+            with suppress(psutil.NoSuchProcess):
+                return child.status() == psutil.STATUS_ZOMBIE
+            return True
+
+        try:
+            eventually(lambda: all(map(ended, children)))
+        finally:
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+
+
+def test_state_in_sqlite_is_bounded_and_the_oldest_goes_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(recall, "MAX_FILE_BYTES", 1_000_000)
+    store, found = SQLiteStore(tmp_path / "state.db"), []
+    state = recall.Recall(store, "client", 60, found)
+    store.count("rate", 60)
+    asked = Request(messages=[])
+    calls = [ToolCall(f"call_{number:016}", "weather") for number in range(100)]
+    for call in calls:
+        drive(state.keep(asked, Message("assistant", (Reasoning("x" * 50_000, {}), call))))
+    for call, kept in [(calls[0], False), (calls[-10], True)]:
+        [turn] = drive(state.restore(Request(messages=[Message("assistant", (call,))]))).messages
+        assert (len(turn.parts) == 2) == kept
+    assert store.count("rate", 60) == 2
+    assert (tmp_path / "state.db").stat().st_size < 1_200_000

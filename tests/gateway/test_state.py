@@ -137,3 +137,22 @@ def test_server_state_works_on_its_own_provider_when_stored(gateway, mock, strea
         response = gateway.post("/v1/responses", body | {"previous_response_id": given})
         assert response.status == status
     assert mock.requests[-1].body["previous_response_id"] == "resp_upstream"
+
+
+@pytest.mark.parametrize("role", ["system", "user", "tool"])
+def test_conversations_that_end_alike_do_not_share_state(gateway, mock, role):
+    histories = {}
+    for word in ("first", "second"):
+        call = {"id": "c", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+        before = [{"role": role, "content": word}]
+        if role == "tool":
+            turn = {"role": "assistant", "tool_calls": [call]}
+            before = [ASK, turn, before[0] | {"tool_call_id": "c"}]
+        before += [ASK, {"role": "assistant", "content": "Sure?"}, ASK | {"content": "Yes."}]
+        mock.script(Say(calls=[(*OSLO, "call_0")], reasoning=f"The {word} thought."))
+        histories[word] = (
+            before + answered(gateway.chat(MODELS["openai-chat"], messages=before))[1:]
+        )
+    for word, messages in histories.items():
+        gateway.chat(MODELS["openai-chat"], messages=messages)
+        assert f"The {word} thought." in str(mock.requests[-1].body)

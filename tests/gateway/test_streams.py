@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 from http.client import HTTPConnection
 
@@ -106,3 +107,14 @@ def test_geminis_stream_without_events_is_an_array(gateway, mock):
     path, body = request_in("gemini", stream=True)
     [piece] = gateway.post(path.partition("?")[0], body).json()
     assert tw.parse(piece).text == "Sun."
+
+
+@fronts
+def test_notes_made_after_the_headers_come_in_a_comment(impatient, mock, front):
+    mock.script(Say("Looking.", calls=[BAD], delay=0.2), Say(calls=[OSLO]))
+    response = impatient.post(*request_in(front, stream=True))
+    comments = re.findall(r"(?m)^: x-toolwire-notes: (.*)$", response.data.decode())
+    late = [note["code"] for comment in comments for note in json.loads(comment)]
+    assert ("asked-again" in late) == (front != "gemini")
+    assert not set(late) & set(notes(response))
+    assert tw.parse(response.data).calls[0].args == OSLO[1]

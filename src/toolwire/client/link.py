@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from toolwire.porting.plan import Fitted, Plan
 
 _UNSET = Settings()
-_ADVICE = {
+ADVICE = {
     ContextOverflowError: " (Shorten the conversation, or give the agent max_context_tokens.)",
     QuotaError: " (Add credit, wait for the quota to renew, or add a fallback model.)",
     RateLimitError: " (Send fewer requests at once, raise retries, or add a fallback model.)",
@@ -99,7 +99,7 @@ class Link:
             response = yield Post(
                 destination.route,
                 destination.stream_target if request.stream else destination.target,
-                destination.headers,
+                model.provider.headers_for(request.extra or (), destination.headers),
                 self._encode(request, sent, resume),
                 model.connect_timeout,
                 model.timeout,
@@ -130,7 +130,7 @@ class Link:
         """The fix, which a provider's own message seldom names."""
         if isinstance(error, AuthenticationError):
             return f" (Check the key in {self.model.endpoint.key_source}.)"
-        return _ADVICE.get(type(error), "")
+        return ADVICE.get(type(error), "")
 
     def _encode(self, request: Request, sent: Sent, resume: JSON | None) -> bytes:
         choice, unusual = request.choice, request.spellings - self.plan.profile.spellings

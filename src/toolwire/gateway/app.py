@@ -104,7 +104,7 @@ class Gateway:
                 f"There is no endpoint {wire.method} {wire.path[:200]}. The base URL ends in /v1 "
                 "for OpenAI's SDKs, and is the bare address for the others."
             )
-        if wire.method != endpoint.method:
+        if wire.method.replace("HEAD", "GET") != endpoint.method:
             raise BadRequestError(f"This endpoint takes {endpoint.method}.", status=405)
         if endpoint.action == "health":
             await wire.respond(200, b'{"status":"ok"}', {})
@@ -169,7 +169,9 @@ class Gateway:
         turn = take_turn(request, contract, recall, visit.exchange, reply_id=id, tries=limits.tries)
         if request.stream:
             encoder = front.stream_encoder(id, request.model or "")
-            visit.stream = Stream(wire, encoder, visit.headers, limits.ping_seconds)
+            visit.stream = Stream(
+                wire, encoder, visit.headers, visit.late_notes, limits.ping_seconds
+            )
             visit.reply = await visit.stream.relay(turn, hold_text=request.output is not None)
             await visit.stream.finish(visit.reply)
         else:

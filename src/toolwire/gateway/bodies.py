@@ -13,6 +13,8 @@ MAX_DEPTH = 200
 MAX_CONTAINERS = 1_000_000
 
 _OTHER_BYTES = bytes(set(range(256)) - set(b'"[{'))
+#: Beside one of these, the text of `tools` does not say all that there is to know of the tools.
+_READ_WITH_TOOLS = frozenset({"mcp_servers", "functions"})
 _fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -26,6 +28,8 @@ def split_tools(data: bytes) -> tuple[bytes, bytes]:
         fields = _fields(data)
     except (ValueError, RecursionError):
         return data, b""  # `parse_body` says what is wrong, or else copes with it.
+    if not _READ_WITH_TOOLS.isdisjoint(fields):
+        return data, b""
     tools = fields.pop("tools", b"")
     return dumps(fields), bytes(tools)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from toolwire.agent.output import Output
 from toolwire.client.chain import Chain, Exchange
 from toolwire.client.model import Model
-from toolwire.core.errors import InputError
+from toolwire.core.errors import BadReplyError, InputError
 from toolwire.core.json import JSON, dumps, loads
 from toolwire.core.messages import Message, Opaque, Part, Text, ToolCall, ToolResult
 from toolwire.core.notes import Note
@@ -20,6 +21,7 @@ from toolwire.core.replies import Reply
 from toolwire.core.requests import OutputFormat, Request
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.execution.checking import Refused, check_call
+from toolwire.porting.builtins import as_function
 from toolwire.schema.validation import Validator, validator
 from toolwire.state.stores import Store
 
@@ -27,6 +29,7 @@ MAX_CONTRACTS, MAX_CONTRACT_BYTES = 512, 4_000_000
 #: Larger tool sets are compiled on a thread, so that other clients' streams go on.
 _INLINE_BYTES = 50_000
 _FREE_TEXT = {"properties": {"input": {"type": "string"}}, "required": ["input"]}
+_PROVIDER_RUN = ("web_search", "web_fetch", "code_execution", "tool_search", "mcp")
 _NOT_RUN = "Another call in this turn was refused, so none ran. Send this one again with it."
 
 #: By namespace, then name.
@@ -50,10 +53,9 @@ class Contract:
         self.chain = Chain(models, request.tools, request.output, store=store, patience=patience)
         self.tools, self.validators = request.tools, _validators(request.tools)
         self.answer = _Answer(request.output) if request.output else None
+        self.builtins = [tool for tool in request.tools if isinstance(tool, Builtin)]
         # The provider defines this tool's actions, and the request does not name them.
-        self.open_ended = any(
-            isinstance(tool, Builtin) and "computer" in tool.kind.lower() for tool in request.tools
-        )
+        self.open_ended = any("computer" in tool.kind.lower() for tool in self.builtins)
 
 
 class Contracts:
@@ -100,6 +102,8 @@ class Judge:
         self.refusal = ""
         notes: list[Note] = []
         reply = _first_candidate(reply, notes)
+        if reply.stop == "other" and not self._contract.builtins and _awaits_client(reply):
+            raise BadReplyError("The model called a built-in tool, and none was declared.")
         if calls := reply.message.calls:
             kept = self._wanted(reply, notes)
             checked = {call.id: self._checked(call, notes) for call in kept}
@@ -113,7 +117,7 @@ class Judge:
         elif (answer := self._contract.answer) and reply.stop == "end":
             if objection := answer.objection(self._exchange, reply):
                 return objection
-            reply = _restated(reply, answer.read(reply, self._exchange))
+            reply = _restated(reply, answer.read(reply, self._exchange), notes)
         self._exchange.notes += notes
         self.accepted = reply
         return None
@@ -140,6 +144,8 @@ class Judge:
                 notes.append(Note("call-unchecked", "dropped", "", text, call.name))
                 return call
             declared = _validators(tools := [*_added_tools(self._request), *tools])
+        if function := self._sent_as_function(call.name):
+            declared = declared | {None: declared[None] | _validators([function])[None]}
         as_json = call
         if call.free_text and any(
             isinstance(tool, Declaration) and tool.free_text and tool.name == call.name
@@ -153,7 +159,18 @@ class Judge:
         except Refused as refused:
             return refused.result(call)
         notes += repairs
-        return replace(call, arguments=dumps(args).decode()) if repairs else call
+        if repairs or _repeats_a_key(as_json.arguments, notes):
+            return replace(call, arguments=dumps(args).decode())
+        return call
+
+    def _sent_as_function(self, name: str) -> Declaration | None:
+        """The function that stood for the built-in `name`, if this model was given one."""
+        assert self._exchange.plan
+        for tool in self._contract.builtins:
+            sent = as_function(tool, self._exchange.plan.profile, [])
+            if isinstance(sent, Declaration) and sent.name == name:
+                return sent
+        return None
 
 
 def with_parts(reply: Reply, parts: Iterable[Part]) -> Reply:
@@ -165,7 +182,8 @@ def _validators(tools: Sequence[Declaration | Builtin]) -> _Validators:
     for tool in tools:
         if isinstance(tool, Builtin):
             # Such as a shell, which the provider defines and the client runs.
-            if isinstance(name := (tool.data or {}).get("name"), str):
+            name = (tool.data or {}).get("name")
+            if isinstance(name, str) and tool.kind not in _PROVIDER_RUN:
                 found[None].setdefault(name, validator({}))
             continue
         try:
@@ -188,6 +206,20 @@ def _added_tools(request: Request) -> Iterator[Declaration]:
                 yield from part.tools if isinstance(part, Opaque) else ()
 
 
+def _awaits_client(reply: Reply) -> bool:
+    return any(isinstance(part, Opaque) and "call_id" in part.data for part in reply.message.parts)
+
+
+def _repeats_a_key(text: str, notes: list[Note]) -> bool:
+    """We check a repeated key's last value, and a client's parser may take the first."""
+    objects: list[list[tuple[str, object]]] = []
+    json.loads(text, object_pairs_hook=objects.append, parse_int=str)
+    if repeats := any(len(dict(pairs)) < len(pairs) for pairs in objects):
+        words = "The model wrote a key twice, and only its last value is given."
+        notes.append(Note("key-repeated", "dropped", "", words))
+    return repeats
+
+
 def _first_candidate(reply: Reply, notes: list[Note]) -> Reply:
     """`reply` without the other answers that a codec carries unread, and so unchecked."""
     extra: JSON = reply.extra or {}
@@ -199,11 +231,11 @@ def _first_candidate(reply: Reply, notes: list[Note]) -> Reply:
     return reply
 
 
-def _restated(reply: Reply, value: object) -> Reply:
+def _restated(reply: Reply, value: object, notes: list[Note]) -> Reply:
     """`reply` with `value` as its text, unless it says just that already."""
     text = dumps(value)
     try:
-        if dumps(loads(reply.text)) == text:
+        if dumps(loads(reply.text)) == text and not _repeats_a_key(reply.text, notes):
             return reply
     except ValueError:
         pass

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from math import ceil
 
+from toolwire.client.link import ADVICE
 from toolwire.core.errors import (
     AuthenticationError,
     BadReplyError,
     BadRequestError,
     InputError,
     NetworkError,
+    NotFoundError,
     NotPortable,
     ProviderError,
     RunError,
@@ -22,11 +24,19 @@ _OVERLOADED = 529
 
 def for_client(error: Exception) -> ProviderError:
     """What a client is told of `error`. `status_of` the result is the status to send."""
+    if isinstance(error, ProviderError):
+        # An earlier model of a chain may have quoted a part of its key, and advice on the
+        # library's options is of no use to a client.
+        last = str(error).rpartition("\nThen ")[2]
+        error.args = (last.removesuffix(ADVICE.get(type(error), "")),)
     match error:
         case AuthenticationError(status=401):
             # A provider's own words may quote a part of the key.
             text = "The provider refused the gateway's own key. Its operator must replace it."
             return AuthenticationError(text, status=401)
+        case NotFoundError() if 300 <= (error.status or 0) < 400:
+            text = "The provider redirects elsewhere. The gateway's operator must fix its base URL."
+            return ServerError(text, status=502)
         case NetworkError():
             return ServerError(str(error), status=504 if error.code == "timeout" else 502)
         case ProviderError():

@@ -14,6 +14,8 @@ from toolwire.gateway.wire import Wire
 Action = Literal["generate", "count", "models", "health", "metrics"]
 
 REPLY_IDS = {"openai-chat": "chatcmpl-", "openai-responses": "resp_", "anthropic": "msg_"}
+#: Google's Python SDK takes a comment in an event stream for the start of an error.
+REFUSE_COMMENTS = ("gemini",)
 
 _FIXED: dict[str, tuple[Action, Dialect]] = {
     "/v1/chat/completions": ("generate", "openai-chat"),
@@ -24,7 +26,7 @@ _FIXED: dict[str, tuple[Action, Dialect]] = {
     "/metrics": ("metrics", "openai-chat"),
 }
 _MODELS = re.compile(
-    r"/v1(?P<preview>beta|alpha)?/models(?:/(?P<model>.+?))?"
+    r"/v1(?:beta|alpha)?/models(?:/(?P<model>.+?))?"
     r"(?::(?P<verb>generateContent|streamGenerateContent))?"
 )
 

@@ -13,15 +13,27 @@ from msgspec.structs import replace
 from toolwire.core.errors import InputError, StoreError
 from toolwire.core.flow import Flow
 from toolwire.core.json import dumps
-from toolwire.core.messages import Message, Opaque, Part, Reasoning, Text, ToolCall
+from toolwire.core.messages import (
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from toolwire.core.notes import Note
 from toolwire.core.requests import Request
-from toolwire.dialects.replay import MADE_UP
+from toolwire.dialects.replies import MADE_UP
+from toolwire.state.sqlite import SQLiteStore
 from toolwire.state.stores import Store, using
 
 MAX_TURN_BYTES = 2**20
-#: The stored format's version. An entry of any other is a miss.
-_VERSION = 1
+#: For SQLite. The memory store and Redis have bounds of their own.
+MAX_FILE_BYTES = 256_000_000
+#: It holds the stored format's version. An entry of any other is a miss.
+_PREFIX = "gateway-1:"
 #: An id shorter than this, such as `call_0`, may well come again in another conversation.
 _UNIQUE_ID_CHARS = 16
 _PREVIOUS = "previous_response_id"
@@ -34,8 +46,8 @@ class _Turn(NamedTuple):
     start: int
     end: int
     calls: list[ToolCall]
-    #: The user's last words, and how many calls have been made since.
-    place: tuple[str, int]
+    #: A digest of all that the model had been told, which its reasoning may quote.
+    place: bytes
 
 
 class Recall:
@@ -80,9 +92,8 @@ class Recall:
             calls = [*(c for c in calls if not c.id.startswith(MADE_UP)), replace(calls[0], id="")]
         entries = {self._key(call, turn.place): entry for call in calls}
         # A client may put each result directly after its call, which makes each call a turn.
-        words, before = turn.place
-        for made, call in enumerate(turn.calls[1:], before + 1):
-            entries.setdefault(self._key(call, (words, made)), b"")
+        for call in turn.calls[1:]:
+            entries.setdefault(self._key(call, turn.place), b"")
         return (yield from self._put(entries))
 
     def keep_id(self, given: str, stored_as: str | None) -> Flow[bool]:
@@ -101,14 +112,14 @@ class Recall:
             return request
         return replace(request, extra=request.extra | {_PREVIOUS: stored_as.decode()})
 
-    def _key(self, call: ToolCall, place: tuple[str, int]) -> str:
+    def _key(self, call: ToolCall, place: bytes) -> str:
         if len(call.id) >= _UNIQUE_ID_CHARS:
             return self._name(call.id)
         return self._name(call.id, call.name, call.args, place)
 
     def _name(self, *identity: object) -> str:
         seed = msgspec.json.encode((self._scope, identity), order="sorted")
-        return f"gateway-{_VERSION}:{sha256(seed).hexdigest()[:32]}"
+        return _PREFIX + sha256(seed).hexdigest()[:32]
 
     def _get(self, keys: list[str]) -> Flow[list[bytes | None]]:
         found = yield from self._attempt(lambda: list(map(self._store.get, keys)))
@@ -118,6 +129,8 @@ class Recall:
         def write() -> bool:
             for key, entry in entries.items():
                 self._store.put(key, entry, self._seconds)
+            if isinstance(self._store, SQLiteStore):
+                self._store.trim(_PREFIX, MAX_FILE_BYTES)
             return True
 
         return bool((yield from self._attempt(write)))
@@ -132,16 +145,24 @@ class Recall:
 
 
 def _turns(messages: Sequence[Message]) -> Iterator[_Turn]:
-    start, words, made = 0, "", 0
+    start, told = 0, sha256()
     for role, group in groupby(messages, lambda message: message.role):
         run = list(group)
-        if role == "user":
-            words, made = run[-1].text, 0
-        elif role == "assistant":
+        if role == "assistant":
             calls = [call for message in run for call in message.calls]
-            yield _Turn(start, start + len(run), calls, (words, made))
-            made += len(calls)
+            yield _Turn(start, start + len(run), calls, told.digest())
+        else:
+            told.update(dumps([_content(part) for message in run for part in message.parts]))
         start += len(run)
+
+
+def _content(part: Part) -> object:
+    """What `part` says, without the cache markers that clients move from request to request."""
+    if isinstance(part, ToolResult):
+        return [_content(inner) for inner in part.parts]
+    if isinstance(part, Media):
+        return part.data or part.url or part.file_id
+    return part.arguments if isinstance(part, ToolCall) else part.text
 
 
 def _has_state(message: Message) -> bool:

@@ -7,11 +7,13 @@ import os
 import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from multiprocessing import parent_process
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
@@ -83,8 +85,16 @@ def _worker(config: Config) -> Gateway:
     import_module("toolwire.client.async_http")
     for dialect in DIALECTS:
         codec(dialect)
+    if supervisor := parent_process():
+        threading.Thread(target=_stop_after, args=(supervisor.join,), daemon=True).start()
     gc.freeze()  # The collector need never look at modules again.
     return gateway
+
+
+def _stop_after(wait: Callable[[], None]) -> None:
+    """A worker that outlived a killed supervisor would hold the port, and the keys, for ever."""
+    wait()
+    signal.raise_signal(signal.SIGTERM)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -27,10 +27,11 @@ class Stream:
         wire: Wire,
         encoder: StreamEncoder,
         headers: Callable[[], Mapping[str, str]],
+        comment: Callable[[], bytes],
         ping_seconds: float,
     ) -> None:
         self._wire, self._encoder, self._headers = wire, encoder, headers
-        self._ping_seconds = ping_seconds
+        self._comment, self._ping_seconds = comment, ping_seconds
         self._pending: list[str] = []
         self._woken = asyncio.Event()
         self._opening, self._ended = encoder.start(), False
@@ -72,7 +73,8 @@ class Stream:
         try:
             async with asyncio.timeout(_FLUSH_SECONDS):
                 await asyncio.wait([self._writer])
-                await self._send(self._text() + last(), more=False)
+                comment = self._comment() if self._wire.status else b""
+                await self._send(self._text() + comment + last(), more=False)
         except TimeoutError:
             raise Disconnected from None
 

@@ -11,7 +11,7 @@ from toolwire.core.messages import Reasoning, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply, Usage
 from toolwire.core.requests import Request
-from toolwire.dialects.replay import readable_in
+from toolwire.dialects.replies import readable_in
 from toolwire.gateway.contract import Contract, Judge, with_parts
 from toolwire.gateway.recall import Recall, reasoning_first
 from toolwire.porting.replies import fit_reply
@@ -48,6 +48,11 @@ def take_turn(
     assert reply.message.origin is not None
     own = reply.message.origin.dialect == request.dialect
 
+    exchange.notes += [
+        Note("id-replaced", "rewritten", "", f"The second {call.given_id!r} is now {call.id!r}.")
+        for call in reply.message.calls
+        if call.given_id
+    ]
     front = target_profile(request.dialect)
     lost: list[Note] = []
     reply = fit_reply(reply, front, lost)

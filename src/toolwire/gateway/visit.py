@@ -16,7 +16,7 @@ from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import Request
 from toolwire.dialects.codec import codec
-from toolwire.gateway.fronts import Endpoint
+from toolwire.gateway.fronts import REFUSE_COMMENTS, Endpoint
 from toolwire.gateway.streaming import Stream
 from toolwire.porting.places import relocated
 
@@ -40,6 +40,8 @@ class Visit:
     #: What the request came to, even if a stream's own 200 has long been sent.
     status: int = 200
     error: BaseException | None = None
+    #: The notes that went into the response's headers.
+    told: frozenset[Note] = frozenset()
 
     def notes(self) -> list[Note]:
         """Each note once, the gravest first, with paths into the client's own body."""
@@ -62,7 +64,15 @@ class Visit:
             headers["x-toolwire-model"] = quote(model.spec, safe=":/@", errors="replace")
         if notes := self.notes():
             headers["x-toolwire-notes"] = notes_header(notes)
+            self.told = frozenset(notes)
         return headers
+
+    def late_notes(self) -> bytes:
+        """The notes made since the headers left, as a comment for an event stream."""
+        late = [note for note in self.notes() if note not in self.told]
+        if not late or self.endpoint.dialect in REFUSE_COMMENTS:
+            return b""
+        return f": x-toolwire-notes: {notes_header(late)}\n\n".encode()
 
 
 def notes_header(notes: list[Note]) -> str:

@@ -10,7 +10,7 @@ from toolwire.core.notes import Note
 from toolwire.core.requests import Request
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
-from toolwire.dialects.wire import leftovers
+from toolwire.dialects.extras import leftovers
 from toolwire.profiles.models import model_data, profile_for
 from toolwire.profiles.profile import Profile
 
@@ -93,7 +93,7 @@ def _remote_server(
 
     data, lost = respell(tool, profile.dialect, fields)
     text = f"{profile.label} now calls this MCP server, and is given any credentials for it."
-    text += " Send the `anthropic-beta` header of the MCP connector." if fields else ""
+    text += " Your own SDK must send the MCP connector's `anthropic-beta`." if fields else ""
     notes.append(Note("builtin-mapped", "rewritten", path, text))
     notes += [_dropped(tool, profile, f"{path}/{place}") for place in lost]
     return Builtin(tool.kind, data, profile.dialect)

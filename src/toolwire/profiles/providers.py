@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tomllib
+from collections.abc import Container
 from functools import cache
 from pathlib import Path
 
@@ -41,12 +42,21 @@ class Provider(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     key_optional: bool = False
     headers: dict[str, str] = {}
     header_variables: dict[str, str] = {}
+    #: Request fields that need a flag in a header: the header, the flag's name and its version.
+    flags: dict[str, tuple[str, str, str]] = {}
     #: Fields of every request.
     body: JSON = {}
     #: The provider's id in genai-prices.
     prices: str | None = None
     #: toolwire starts the server itself, and the model's name is optional.
     in_process: bool = False
+
+    def headers_for(self, fields: Container[str], headers: dict[str, str]) -> dict[str, str]:
+        """`headers` with the flags that `fields` need, unless some version of one is there."""
+        for field, (header, flag, version) in self.flags.items():
+            if field in fields and flag not in (given := headers.get(header, "")):
+                headers = headers | {header: f"{given},{flag}{version}".lstrip(",")}
+        return headers
 
 
 @cache

@@ -14,6 +14,10 @@ CREATE TABLE IF NOT EXISTS store_values (key TEXT PRIMARY KEY, value BLOB, expir
 CREATE INDEX IF NOT EXISTS store_expiry ON store_values (expires);
 CREATE TABLE IF NOT EXISTS store_lists (key TEXT, position, entry, PRIMARY KEY (key, position));
 """
+_BYTES_IN_USE = """
+SELECT (page_count - freelist_count) * page_size
+FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+"""
 
 
 class SQLiteStore:
@@ -61,6 +65,15 @@ class SQLiteStore:
     def clear(self, key: str) -> None:
         with self._database.transaction() as db:
             db.execute("DELETE FROM store_lists WHERE key = ?", (key,))
+
+    def trim(self, prefix: str, max_bytes: int) -> None:
+        """Drop values whose keys begin with `prefix`, oldest first, until the file's data fits."""
+        oldest = "SELECT rowid FROM store_values WHERE instr(key, ?) = 1 ORDER BY rowid LIMIT 1"
+        with self._database.transaction() as db:
+            while db.execute(_BYTES_IN_USE).fetchone()[0] > max_bytes:
+                query = f"DELETE FROM store_values WHERE rowid = ({oldest})"
+                if not db.execute(query, (prefix,)).rowcount:
+                    break
 
 
 def _held(db: sqlite3.Connection, key: str) -> tuple[bytes | None, float]:
