@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from tests.evals.helpers import MODEL, answer, call, run, weather_cases
+from tests.support import ROOT
 from toolwire import InputError
-from toolwire.evals import compare
+from toolwire.evals import Results, compare
 from toolwire.testing import Fail, Say
 
 CASES = weather_cases(50)
@@ -132,3 +133,39 @@ def test_a_provider_that_is_down_is_given_up_on(mock_provider):
 def test_bad_options(mock_provider, options):
     with pytest.raises(InputError):
         run(mock_provider, CASES, **options)
+
+
+@pytest.mark.usefixtures("baseline")
+def test_a_run_replaces_its_own_baseline_only_if_it_passes(cli, mock_provider):
+    rolling, saved = (*GATE, "--out", "./base.json"), Path("base.json").read_bytes()
+    answer(mock_provider, otherwise=NO)
+    assert [cli(CASES, *rolling).exit_code for _ in range(2)] == [1, 1]
+    assert Path("base.json").read_bytes() == saved
+    answer(mock_provider)
+    assert cli(weather_cases(51), *rolling).exit_code == 0
+    assert len(Results.load("base.json").cases) == 51
+
+
+@pytest.mark.usefixtures("baseline")
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--out cases.jsonl",
+        "--junit tools.json",
+        "--baseline base.json --report base.json",
+        "--out new.json --markdown new.json",
+        "--baseline base.json --max-drop nan",
+    ],
+)
+def test_options_that_would_lose_a_file_or_a_run_are_refused_first(cli, mock_provider, options):
+    result = cli(CASES, *options.split())
+    assert (result.exit_code, len(mock_provider.requests)) == (2, len(CASES))
+
+
+def test_a_run_saved_in_format_1_still_serves_as_a_baseline(mock_provider):
+    saved = Results.load(ROOT / "tests" / "formats" / "eval-results-v1.json")
+    assert [trial.verdict.fault for trial in saved.trials["m"]] == [None, "missed_call", None]
+    answer(mock_provider, {0: NO, 2: NO})
+    task = {"id": "task", "input": "q2", "expected_answer": "no"}
+    gate = compare(run(mock_provider, [*CASES[:2], task]), saved)
+    assert (gate.changed, gate.models["m"].broke, gate.models["m"].fixed) == ([], ["c0"], ["c1"])

@@ -85,3 +85,9 @@ def test_cost_includes_the_attempts_of_an_earlier_try(mock_provider):
     resumed = measure(paid, resume=True)
     assert resumed.requests == 3
     assert resumed.cost == pytest.approx(2 * single.cost)
+
+
+def test_a_few_flawless_cases_leave_macro_f1_in_doubt(mock_provider):
+    answer(mock_provider)
+    intervals = run(mock_provider, weather_cases(4)).models["m"].intervals
+    assert intervals["macro_f1"] == intervals["routing_accuracy"] == pytest.approx((0.51, 1), 0.01)

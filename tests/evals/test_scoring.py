@@ -136,3 +136,16 @@ def test_assignment_pairs_as_many_as_possible(fits):
     assert all(candidate in fits[item] for item, candidate in partner.items())
     orders = permutations(range(5))
     assert len(partner) == max(sum(map(list.__contains__, fits, order)) for order in orders)
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual"),
+    [
+        ({"amount": 40}, {"amount": "40"}),
+        ({"amount": "40"}, {"amount": 40}),
+        ({"options": {"rush": True}}, {"amount": 1, "options": '{"rush": true}'}),
+    ],
+)
+def test_a_value_that_a_run_would_repair_is_not_the_expected_one(mock_provider, expected, actual):
+    asked = case("q", "pay", **expected)
+    assert verdict(mock_provider, asked, call("pay", **actual)).arguments is False

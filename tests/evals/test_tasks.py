@@ -57,6 +57,8 @@ def test_no_handler_runs_unasked(mock_provider, tools, paid, fields, run_handler
         ({"forbidden_tools": ["pay"]}, 5, "forbidden"),
         ({"expected_tool": "", "expected_answer": "done"}, 5, "forbidden"),
         ({"expected_tool": "", "expected_state": {"ledger": [5]}}, 5, None),
+        ({"expected_tool": "", "mocks": {"pay": "ok"}}, 5, "forbidden"),
+        ({"expected_tool": "", "mocks": {"pay": "ok"}, "expected_answer": "done"}, 5, None),
         ({"max_steps": 1}, 5, "max_steps"),
         ({"max_steps": 5, "expected_tool": "pay", "expected_args": {"amount": 6}}, 5, "No call"),
         ({"max_steps": 5, "expected_tool": "pay"}, "five", "No call"),
@@ -137,3 +139,28 @@ def test_business_tasks_can_be_solved_with_every_tool(mock_provider):
     calls = [each for trial in trials for each in trial.answer.calls]
     assert len({each.tool for each in calls}) == 12
     assert [each for each in calls if each.error] == []
+
+
+GUARDED = """
+import toolwire as tw
+
+class Guard(tw.Hooks):
+    def before_call(self, call):
+        raise tw.ToolError("Not today.")
+
+def pay(amount: int):
+    open("paid", "w").close()
+
+tools = tw.Toolbox([pay], hooks=[Guard()])
+"""
+
+
+def test_a_toolbox_in_a_file_keeps_its_guards(mock_provider, cli, tmp_path):
+    (tmp_path / "box.py").write_text(GUARDED)
+    (tmp_path / "tools.json").write_text('[{"name": "other"}]')
+    task = {"input": "q", "expected_answer": "done"}
+    mock_provider.script(*[call("pay", amount=5), DONE] * 2)
+    run(mock_provider, [task], tools="box.py", run_handlers=True)
+    cli([task], "--tools", "box.py", "--run-handlers")
+    assert ["Not today" in str(sent.body) for sent in mock_provider.requests] == [False, True] * 2
+    assert not (tmp_path / "paid").exists()

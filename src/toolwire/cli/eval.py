@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from time import monotonic
@@ -18,6 +18,7 @@ from toolwire.cli.shared import (
     format_option,
     print_json,
     printable,
+    table,
     tools_option,
     warn,
 )
@@ -82,40 +83,58 @@ def command(
     """
     from toolwire import evals
     from toolwire.client.model import Model
-    from toolwire.evals.gate import baseline_models
+    from toolwire.evals.gate import baseline_models, check_max_drop
     from toolwire.evals.results import write_file
-    from toolwire.execution.loading import load_tools
+    from toolwire.execution.loading import load_sources
 
     writers = {"report": evals.html_report, "junit": evals.junit, "markdown": evals.markdown}
     files = {kind: path for kind in writers if (path := options.pop(kind))}
     base_url = options.pop("base_url")
     settings = {name: options.pop(name) for name in ("max_tokens", "temperature", "effort")}
+    _check_outputs([out, *files.values()], [*cases, *tool_sources, state])
+    _check_outputs(files.values(), [baseline])
+    check_max_drop(max_drop)
     before = evals.Results.load(baseline) if baseline else None
     if before:
         baseline_models(models, before)
-    saved = out or _private_path(cases, models)
+    # A run replaces its own baseline only if it passes, or else the next try would pass.
+    rolling = out and baseline and out.resolve() == baseline.resolve()
+    saved = out if out and not rolling else _private_path(cases, models)
     # A tool's failure is part of a task's record, and what it prints is not part of the result.
     logging.getLogger("toolwire").addHandler(logging.NullHandler())
     with _progress() as progress, redirect_stdout(sys.stderr):
         results = evals.evaluate(
             cases,
             model={name: Model(name, base_url=base_url, **settings) for name in models},
-            tools=[tool for source in tool_sources for tool in load_tools(source)],
+            tools=[tool for source in tool_sources for tool in load_sources(source)],
             judge=Model(judge, base_url=base_url) if judge else None,
             state=_read_state(state) if state else None,
             out=saved,
             progress=progress,
             **options,
         )
-    if not out and not results.provider_failures:
+    if saved != out and not results.provider_failures:
         saved.unlink(missing_ok=True)
     gate = evals.compare(results, before, max_drop=max_drop) if before else None
+    if out and rolling:
+        if gate:
+            results.save(out)
+        else:
+            warn(f"{out} is also the baseline, and is left as it was because the gate failed.")
     if output_format in writers:
         click.echo(printable(writers[output_format](results, gate)), nl=False)
     _print(results, gate, output_format)
     for kind, path in files.items():
         write_file(path, writers[kind](results, gate).encode())
     sys.exit(3 if results.provider_failures else 0 if gate is None or gate else 1)
+
+
+def _check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        if (real := os.path.realpath(path)) in taken and (path.is_file() or not path.exists()):
+            raise InputError(f"{path} is named twice, and would be overwritten. Use another name.")
+        taken.add(real)
 
 
 def _private_path(cases: tuple[Path, ...], models: tuple[str, ...]) -> Path:
@@ -174,10 +193,5 @@ def _print(results: Results, gate: Gate | None, output_format: str) -> None:
 
 
 def _text(section: Section) -> str:
-    from rich.cells import cell_len, set_cell_size
-
-    rows = [[printable(" ".join(cell.split())) for cell in row] for row in section.rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
-    lines += map(printable, section.lines)
+    lines = [*table(section.rows), *map(printable, section.lines)]
     return "\n  ".join([click.style(printable(section.title), bold=True), *lines])

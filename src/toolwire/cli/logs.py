@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 from msgspec.structs import asdict
 
-from toolwire.cli.shared import F, format_option, print_json, printable, warn
+from toolwire.cli.shared import F, format_option, print_json, printable, table, warn
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps
 from toolwire.core.messages import Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
@@ -71,7 +71,7 @@ def list_runs(limit: int, output_format: str, **selection: Any) -> None:
         print_json([_summary(run) for run in runs])
     elif runs:
         heading = ["Run", "Started", "Status", "Model", "Time", "Cost", "Calls", "Prompt"]
-        _table([heading, *map(_listed, runs)])
+        click.echo("\n".join(table([heading, *map(_listed, runs)])))
     if more or not runs:
         warn(f"These are the latest {limit}. For more, use --limit." if more else "No runs match.")
 
@@ -111,8 +111,8 @@ def stats(output_format: str, **selection: Any) -> None:
         (["Tool", "Calls"], found.tools),
     ):
         if groups:
-            click.echo()
-            _table([heading + shared, *([name, *_cells(one)] for name, one in groups.items())])
+            rows = [heading + shared, *([name, *_cells(one)] for name, one in groups.items())]
+            click.echo("\n".join(["", *table(rows)]))
     if found.tools:
         click.echo("\nA tool's tokens, cache hits and cost are those of the runs that called it.")
 
@@ -226,14 +226,6 @@ def _cells(one: Figures) -> list[str]:
         cost,
         next(iter(one.error_codes), ""),
     ]
-
-
-def _table(rows: Sequence[Sequence[str]]) -> None:
-    from rich.cells import cell_len, set_cell_size
-
-    cells = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    click.echo("\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells))
 
 
 def _shorten(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
@@ -47,6 +47,19 @@ def printable(text: str) -> str:
     a\x1b[2Jb
     """
     return text.translate(_ESCAPES)
+
+
+def table(rows: Iterable[Iterable[str]]) -> list[str]:
+    """Rows as printable lines, with their columns aligned.
+
+    >>> table([["Tool", "Calls"], ["search", "3"]])
+    ['Tool    Calls', 'search  3']
+    """
+    from rich.cells import cell_len, set_cell_size
+
+    cells = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
 
 
 def warn(text: object) -> None:

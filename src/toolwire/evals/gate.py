@@ -56,8 +56,7 @@ def compare(
 
     A model is held against the baseline's model of the same name, or else against its only one.
     """
-    if not max_drop >= 0:
-        raise InputError(f"max_drop is in points and must be 0 or more, not {max_drop}.")
+    check_max_drop(max_drop)
     before = baseline if isinstance(baseline, Results) else Results.load(baseline)
     now, then = results.cases, before.cases
     changed = [name for name in now if name in then and now[name].digest != then[name].digest]
@@ -78,6 +77,11 @@ def compare(
         reasons.append("The case sets differ wholly, so nothing could be compared.")
     added, removed = [n for n in now if n not in then], [n for n in then if n not in now]
     return Gate(not reasons, reasons, models, added, removed, changed)
+
+
+def check_max_drop(max_drop: float) -> None:
+    if not max_drop >= 0:
+        raise InputError(f"max_drop is in points and must be 0 or more, not {max_drop}.")
 
 
 def baseline_models(models: Iterable[str], baseline: Results) -> dict[str, str]:

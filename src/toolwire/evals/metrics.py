@@ -130,6 +130,8 @@ def _interval(metric: str, value: float, trials: Sequence[Trial]) -> tuple[float
         return _macro_f1(total)
 
     low, high = bootstrap(list(by_case.values()), macro_f1)
+    if low == high:  # Resampling cannot find a doubt where every case went the same way.
+        return wilson(value, len(by_case))
     return min(low, value), max(high, value)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
@@ -51,6 +52,14 @@ class _Written(_Answer, forbid_unknown_fields=False):
 
 _TASK_FIELDS = frozenset(Task.__struct_fields__)
 _FIELDS = _TASK_FIELDS | set(_Written.__struct_fields__)
+#: What other tools call a field. As a remark, it would leave its check out.
+_OTHER_NAMES = dict.fromkeys(("args", "arguments", "parameters", "params"), "expected_args")
+_SHAPES = {
+    "input": "The input is the user's text, in quotes; earlier messages go in history",
+    "expected_tool": 'For several calls, write "expected_calls": [{"tool": ..., "args": {...}}]',
+    "expected_calls": 'Write each call as {"tool": ..., "args": {...}}',
+    "alternatives": 'Write each as {"expected_tool": ..., "expected_args": {...}}',
+}
 _NAME_LISTS = {"tags", "near", "approve", "forbidden_tools"}
 _JSON_CELLS = {
     *("expected_args", "expected_calls", "alternatives", "history"),
@@ -83,14 +92,21 @@ def read_cases(
                 raise ValueError(f"the id {case.id!r} is already used at {cases[case.id].place}")
             cases[case.id] = check(case)
         except (ValueError, msgspec.ValidationError) as error:
-            faults.setdefault(str(error).rstrip("."), place)
+            faults.setdefault(_explained(error), place)
             if len(faults) == 10:
                 break
     if faults:
-        raise InputError("\n".join(f"{place}: {fault}." for fault, place in faults.items()))
+        raise InputError("\n".join(f"{place}: {fault}" for fault, place in faults.items()))
     if ignored:
         notify(f"These fields of the cases are ignored: {', '.join(sorted(ignored))}.")
     return list(cases.values())
+
+
+def _explained(error: Exception) -> str:
+    """`error` as sentences, with the right shape of a field that has a wrong one."""
+    field = re.search(r" - at `\$\.(\w+)", str(error))
+    text = ". ".join(filter(None, [str(error).rstrip("."), field and _SHAPES.get(field[1])]))
+    return text if text.endswith("?") else f"{text}."
 
 
 def _records(source: CaseSource) -> Iterator[tuple[Row, BfclFile | None]]:
@@ -130,8 +146,9 @@ def _known_name(written: str) -> str | None:
     if name in _FIELDS:
         return name
     # A misspelt field must not pass for a remark, or its check would be skipped.
-    if near := get_close_matches(name, _FIELDS, 1, 0.85 if "expect" not in name else 0.6):
-        raise ValueError(f"the field {written!r} is unknown. Did you mean {near[0]!r}?")
+    close = get_close_matches(name, _FIELDS, 1, 0.85 if "expect" not in name else 0.6)
+    if meant := _OTHER_NAMES.get(name) or next(iter(close), None):
+        raise ValueError(f"the field {written!r} is unknown. Did you mean {meant!r}?")
     return None
 
 
@@ -157,8 +174,9 @@ def _case(place: str, fields: JSON) -> Case:
     if task and task.max_steps < 1:
         raise ValueError("max_steps must be at least 1")
     accepted = tuple(answer.calls() for answer in (written, *written.alternatives))
-    # In a sheet, a task that is about its mocks or state has an empty expected_tool too.
-    acts = any(accepted) or fields.keys() & {"mocks", "expected_state", "forbidden_tools"}
+    # In a sheet, a task that is judged on what its calls lead to has an empty expected_tool too.
+    outcomes = {"expected_state"}, {"forbidden_tools"}, {"mocks", "expected_answer"}
+    acts = any(accepted) or any(each <= fields.keys() for each in outcomes)
     if task and written.expected_tool == "" and not acts:
         task = replace(task, forbidden_tools=(EVERY_TOOL,))
     return Case(

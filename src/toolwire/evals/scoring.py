@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
+from typing import Any
 
 from toolwire.core.json import JSON, dumps
 from toolwire.evals import bfcl
@@ -69,7 +70,7 @@ class Scorer:
         if all(right.values()):
             return right
         fill = self._validators[call.tool].with_defaults
-        wanted, got = fill(expected.args), fill(args)
+        wanted, got = (_laid_over(each, fill(each)) for each in (expected.args, args))
         return {
             name: right[name] or any(matches(v, got.get(name)) for v in (value, wanted[name]))
             for name, value in expected.args.items()
@@ -143,6 +144,15 @@ def schema_problems(validator: Validator, args: JSON) -> list[Problem]:
     if repaired == args:
         return []
     return [Problem(note.path, f"it needs repair ({note.message.rstrip('.')})") for note in notes]
+
+
+def _laid_over(given: Any, filled: Any) -> Any:
+    """`given` with the defaults that `filled` adds, and none of its repairs: "3" is not 3."""
+    if isinstance(given, dict) and isinstance(filled, dict):
+        return filled | {key: _laid_over(value, filled.get(key)) for key, value in given.items()}
+    if isinstance(given, list) and isinstance(filled, list) and len(given) == len(filled):
+        return list(map(_laid_over, given, filled))
+    return filled if given is None else given
 
 
 def _pairs(expected: list[str], chosen: list[str]) -> list[tuple[str, str]]:

@@ -17,7 +17,7 @@ from toolwire.evals.matching import matchers_used
 from toolwire.evals.reading import CaseSource, StrPath, read_cases
 from toolwire.evals.results import Coverage
 from toolwire.evals.scoring import schema_problems, top_field
-from toolwire.execution.loading import load_tools
+from toolwire.execution.loading import load_sources
 from toolwire.execution.toolbox import Toolbox, Tools
 from toolwire.schema.validation import Validator, validator
 
@@ -35,7 +35,7 @@ class Suite:
         run_handlers: bool,
         notify: Callable[[str], None],
     ) -> None:
-        self.box = Toolbox(load_tools(tools) if isinstance(tools, str | os.PathLike) else tools)
+        self.box = Toolbox(load_sources(tools) if isinstance(tools, str | os.PathLike) else tools)
         self._judge_fields, self._judged = set(judge_fields), set[str]()
         self._has_judge, self._run_handlers = has_judge, run_handlers
         self._doubts: list[str] = []

@@ -23,6 +23,10 @@ def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.1%}"
 
 
+def _counted(cases: int) -> str:
+    return f"{cases:,} case{'s' * (cases != 1)}"
+
+
 def _seconds(value: float | None) -> str:
     return "-" if value is None else f"{value:.2f} s"
 
@@ -51,7 +55,7 @@ def comparison(results: Results) -> Section:
         if any(metric in each.intervals for each in models):
             rows.append([label, *(_with_interval(each, metric) for each in models)])
     rows += [[label, *map(cell, models)] for label, cell in _TOTALS.items()]
-    return Section(f"{len(results.cases):,} cases, with 95% intervals", rows)
+    return Section(f"{_counted(len(results.cases))}, with 95% intervals", rows)
 
 
 def _with_interval(metrics: Metrics, metric: str) -> str:
@@ -110,9 +114,10 @@ def details(results: Results) -> Iterator[Section]:
 def warnings(results: Results) -> list[str]:
     lines = list(results.notes)
     if thin := results.thin_tools:
-        counts = ", ".join(f"{name} ({c.positives}, {c.negatives})" for name, c in thin.items())
+        counts = ", ".join(f"{name} ({c.positives} and {c.negatives})" for name, c in thin.items())
         lines.append(
-            f"Tools with fewer than {ENOUGH_CASES} positives or {ENOUGH_CASES} negatives: {counts}."
+            f"Tools with fewer than {ENOUGH_CASES} positives or {ENOUGH_CASES} negatives: "
+            f"{counts}. A negative is a case whose `near` names the tool."
         )
     for name, trials in results.trials.items():
         if errors := [trial.error for trial in trials if trial.error]:
@@ -130,12 +135,12 @@ def gate_sections(results: Results, gate: Gate) -> Iterator[Section]:
             points = f"{100 * (change.after - change.before):+.1f}"
             shares = percent(change.before), percent(change.after)
             mark = "FAILED" if change.failed else ""
-            rows.append([LABELS[metric], *shares, points, _reading(change.p_value), mark])
+            test = "-" if change.after == change.before else _reading(change.p_value)
+            rows.append([LABELS[metric], *shares, points, test, mark])
         against = "" if name == paired.baseline_model else f" ({paired.baseline_model})"
         if paired.changes:
-            yield Section(
-                f"{name} against the baseline{against}, on {paired.paired_cases} cases", rows
-            )
+            on = _counted(paired.paired_cases)
+            yield Section(f"{name} against the baseline{against}, on {on}", rows)
         # Of a case's repeats, a failed one has the most to say.
         ranked = sorted(results.trials[name], key=lambda trial: bool(explain(trial)))
         trials = {trial.case: trial for trial in ranked}
