@@ -3,5 +3,5 @@
   description: Fail on a tool declaration that a provider would refuse as it is.
   entry: toolwire audit --as-is --separate
   language: python
-  files: (^|/)[^/]*tools?[^/]*\.(json|ya?ml)$
+  files: (^|[/_.-])tools?([_.-][^/]*)?\.(json|ya?ml)$
   require_serial: true

@@ -175,7 +175,8 @@ def test_the_pre_commit_hook():
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_bytes())
     options = hook["entry"].removeprefix("toolwire audit").split()
     assert re.search(hook["files"], "server/tools.json")
-    assert not re.search(hook["files"], "package.json")
+    assert re.search(hook["files"], "mcp_tools.v2.yaml")
+    assert not any(re.search(hook["files"], name) for name in ("package.json", "toolchain.yml"))
     assert [run(*options, saved([tool(name)])).exit_code for name in ("a", "a.b")] == [0, 1]
 
 
@@ -191,3 +192,28 @@ def test_reports_in_the_docs_are_real(monkeypatch):
 def test_every_code_is_documented():
     page = (ROOT / "docs" / "audit.md").read_text("utf-8")
     assert [code for code in KINDS if f"`{code}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("data", "status", "said"),
+    [
+        ({"name": "server", "version": "1", "tools": [tool("a.b")]}, 1, "unchanged: a.b"),
+        ({"name": "package", "version": "1"}, 2, "so it is no declaration"),
+        ({"name": "now", "description": "The time."}, 0, "1 tool"),
+        ([tool(), {"name": "u", "args_schema": holding(TEXT)}], 1, "schema from 'args_schema'"),
+        ([{"name": "u", "outputSchema": holding(TEXT)}], 0, "1 tool"),
+        ({"messages": USER, "toolConfig": {"tools": [{"toolSpec": tool()}]}}, 2, "Converse"),
+        ({"assistant_id": "asst_1", "tools": [tool()]}, 1, "blocked-by-feature: server-state"),
+        (STATEFUL, 1, "(previous_response_id)"),
+    ],
+)
+def test_nothing_ships_for_having_been_misread(data, status, said):
+    result = run(saved(data), "--as-is", "--to", "anthropic")
+    assert (result.exit_code, said in " ".join(result.output.split())) == (status, True)
+
+
+def test_a_shared_finding_says_what_each_target_minds_and_answers():
+    page = run(saved([tool("a b")]), "--to", "anthropic", "--to", "gemini").stdout
+    for name in "anthropic", "gemini":
+        assert f"a b on {name}: A tool's name must match" in page
+        assert f"{name} answers: " in page

@@ -80,6 +80,10 @@ def test_a_habit_is_no_warning_on_its_own_vendor(read):
             0,
         ),
         (f'A = [{CHAT}]\nB = [{{"name": "t", "input_schema": SCHEMA}}]', ["t"], 0),
+        (f"class A:\n ts = [{CHAT}]\n def f(self): {ASK}tools=self.ts)", ["t"], 0),
+        (f"ts = [{CHAT}]\nclass A:\n def f(self): self.ts = ts; {ASK}tools=self.ts)", ["t"], 0),
+        (f"class A:\n ts = []\n def f(self): self.ts.append(x); {ASK}tools=self.ts)", [], 1),
+        (f"class A:\n ts = []\n def f(self): {ASK}tools=ts)", [], 1),
         (f"{ASK}tools=[{CHAT}, make()])", ["t"], 1),
         (f"ts = []\nts.append({CHAT})\n{ASK}tools=ts)", ["t"], 1),
         (f"tools = [{CHAT}]\ndef f(tools): {ASK}tools=tools)", ["t"], 1),
@@ -102,6 +106,11 @@ def test_declarations_are_read_or_said_to_be_unread(read, code, names, unread):
     [
         ("c.responses.create(model=m, input=x, previous_response_id=last.id)", ["server-state"]),
         ("c.responses.create(model=m, input=x, previous_response_id=None)", []),
+        ("kw['previous_response_id'] = last\nc.responses.create(**kw)", ["server-state"]),
+        ("ask(previous_response_id=last.id)", ["server-state"]),
+        ("c.beta.threads.runs.create(thread_id=t, assistant_id=a)", ["server-state"]),
+        ("ts.append({'type': 'computer_use_preview'})", ["computer_use_preview"]),
+        ("stock.append({'type': 'computer'})", []),
         ("c.responses.create(model=m, tools=[{'type': 'file_search'}])", ["file_search"]),
         (
             f"[{CHAT}, {{'name': 't', 'description': 'Other', 'parameters': SCHEMA}}]",

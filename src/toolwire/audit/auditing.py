@@ -96,7 +96,8 @@ def _top_change(targets: dict[str, Target]) -> str:
         for _, each in best
     )
     features = [f for name, _ in best for f in targets[name].features if f in first.message]
-    where = listed(filter(None, places), 2) or listed(features or [first.code], 2)
+    subject = first.path.lstrip("/") if first.code == "server-state" else first.code
+    where = listed(filter(None, places), 2) or listed(features or [subject], 2)
     fix = first.fix[0].lower() + first.fix[1:].rstrip(".")
     gain = counted(len(best), "blocker" if worth(best)[1] else "finding")
     return f"To clear {gain} on {listed(name for name, _ in best)} ({where}), {fix}."

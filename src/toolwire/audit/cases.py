@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from toolwire.audit.catalogue import STANDARD, finding
+from toolwire.audit.catalogue import FORMAT, STANDARD, finding
 from toolwire.audit.report import Finding, Place
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
@@ -55,10 +55,18 @@ class Reading(Struct):
         self.loose += other.loose
         self.findings += other.findings
 
+    def in_thread(self, place: Place) -> None:
+        """Note, once a file, a use of OpenAI's Assistants, which is no dialect of ours."""
+        if not any(f.code == "server-state" and f.file == place.file for f, _ in self.findings):
+            message = "An Assistants thread keeps the conversation on the provider's server."
+            found = finding("server-state", "error", message, place, FORMAT, path="/thread_id")
+            self.findings.append((found, None))
+
     def declared(self, wire: Any, place: Place) -> list[Entry]:
         """The tools in one item of a list of them. One that is malformed leaves a finding."""
         try:
             tools = read_tools([wire])
+            _check_schema_found(wire, tools)
         except InputError as error:
             message = str(error).replace("Tool 1 is", "This is", 1)
             if not isinstance(wire, dict):
@@ -73,6 +81,16 @@ class Reading(Struct):
         if dialect and len(tools) > 1:
             return _entries(tools, dialect, place)
         return [Entry(tool, wire, place) for tool in tools]
+
+
+def _check_schema_found(wire: JSON, tools: Sequence[Declaration | Builtin]) -> None:
+    """A schema under a key that no dialect reads would pass for a tool without arguments."""
+    if len(tools) == 1 and isinstance(tool := tools[0], Declaration):
+        inner = wire.get("function") or wire
+        for key, value in () if tool.schema.get("properties") else inner.items():
+            holds_schema = isinstance(value, dict) and value.get("properties")
+            if holds_schema and not key.lower().startswith(("output", "response", "return")):
+                raise InputError(f"No dialect reads a schema from {key!r}. Name it `parameters`.")
 
 
 def request_case(payload: JSON, place: Place, dialect: Dialect | None = None) -> Case:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from difflib import unified_diff
 from pathlib import PurePath
 from typing import NamedTuple
@@ -142,23 +142,31 @@ def _groups(report: Report, section: Section | None) -> Iterator[Item]:
     for (_, code, fix), group in sorted(groups.items(), key=lambda pair: pair[0][0]):
         first = group[0][1]
         names = dict.fromkeys(name for name, _ in group)
-        on = "" if len(names) == len(report.targets) else f" on {', '.join(names)}"
         places: dict[str, list[str]] = defaultdict(list)
-        for _, each in group:
+        targets: dict[str, dict[str, None]] = defaultdict(dict)
+        for name, each in group:
             places[each.message].append(_where(each))
-        lines = [f"{listed(at, 2)}: {message}".lstrip(": ") for message, at in places.items()]
+            targets[each.message][name] = None
+        lines = [
+            f"{listed(at, 2)}{_on(targets[message], names)}: {message}".lstrip(": ")
+            for message, at in places.items()
+        ]
         most = 1 if first.severity == "info" else _MESSAGES
         if len(lines) > most + 1:
             rest = [place for at in list(places.values())[most:] for place in at]
             lines[most:] = [f"Also at {listed(rest, most + 1)}."]
-        basis = first.evidence
-        if basis.error and (
-            first.severity == "error" or code in ("refused-as-is", "strict-budget")
-        ):
-            lines.append(f"{group[0][0]} answers: {basis.error}")
+        if first.severity == "error" or code in ("refused-as-is", "strict-budget"):
+            errors = {name: each.evidence.error for name, each in group[::-1]}
+            lines += [f"{name} answers: {errors[name]}" for name in names if errors[name]]
         if first.severity != "info":
             lines.append(f"Fix: {fix}")
-        yield Item(f"{first.severity} {code}{on} [{basis.grade}, {basis.date[:7]}]", lines)
+        grades = listed(each.evidence.grade for _, each in group)
+        evidence = f"[{grades}, {min(each.evidence.date for _, each in group)[:7]}]"
+        yield Item(f"{first.severity} {code}{_on(names, report.targets)} {evidence}", lines)
+
+
+def _on(some: Collection[str], every: Collection[str]) -> str:
+    return "" if len(some) == len(every) else f" on {', '.join(some)}"
 
 
 def _where(found: Finding) -> str:

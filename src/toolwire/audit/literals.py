@@ -36,8 +36,16 @@ def last_name(node: ast.AST) -> str:
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
+def _variable(node: ast.AST) -> str | None:
+    """`a` for `a` and for `self.a`."""
+    match node:
+        case ast.Name(name) | ast.Attribute(ast.Name("self" | "cls"), name):
+            return name
+    return None
+
+
 class Literals:
-    """A name has a value if its scope assigns it once and nothing changes it."""
+    """A name, or `self.name`, has a value if its scope assigns it once and nothing changes it."""
 
     def __init__(self, tree: ast.Module) -> None:
         self.parents: dict[ast.AST, ast.AST] = {}
@@ -54,14 +62,14 @@ class Literals:
         for node in self.nodes:
             if isinstance(node, ast.arg):
                 self._bound[self._scopes[node], node.arg].append(None)
-            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            elif (name := _variable(node)) and isinstance(getattr(node, "ctx", None), ast.Store):
                 parent = self.parents[node]
                 is_plain = isinstance(parent, ast.Assign | ast.AnnAssign)
                 value = getattr(parent, "value", None) if is_plain else None
-                self._bound[self._scopes[node], node.id].append(value)
+                self._bound[next(self._homes(node), tree), name].append(value)
         self._changed = {id(self._bindings(name)) for name in self._changed_names()}
 
-    def assigned(self, name: ast.Name) -> ast.expr | None:
+    def assigned(self, name: ast.expr) -> ast.expr | None:
         """The one expression that was assigned to `name`, though it may have been changed since."""
         found = self._bindings(name)
         return found[0] if len(found) == 1 else None
@@ -69,7 +77,7 @@ class Literals:
     def resolve(self, node: ast.expr) -> ast.expr:
         """The expression that `node` stands for, or `node` itself if that is unknown."""
         seen = set()
-        while isinstance(node, ast.Name) and node not in seen:
+        while _variable(node) and node not in seen:
             seen.add(node)
             if id(self._bindings(node)) not in self._changed:
                 node = self.assigned(node) or node
@@ -165,19 +173,25 @@ class Literals:
         if self._room < 0:
             raise OverflowError(f"its names expand to more than {MAX_NODES:,} values")
 
-    def _bindings(self, name: ast.Name) -> list[ast.expr | None]:
-        scope = self._scopes.get(name)
-        while scope is not None and (scope, name.id) not in self._bound:
-            scope = self._scopes.get(scope)
-        return self._bound[scope, name.id] if scope else _UNBOUND
+    def _bindings(self, name: ast.expr) -> list[ast.expr | None]:
+        keys = ((scope, _variable(name) or "") for scope in self._homes(name))
+        return next((self._bound[key] for key in keys if key in self._bound), _UNBOUND)
 
-    def _changed_names(self) -> Iterator[ast.Name]:
+    def _homes(self, name: ast.AST) -> Iterator[ast.AST]:
+        """The scopes that may hold `name`, innermost first. A method sees its class's as `self`."""
+        scope = own = self._scopes.get(name)
+        while scope is not None:
+            is_class = isinstance(scope, ast.ClassDef)
+            if is_class if isinstance(name, ast.Attribute) else scope is own or not is_class:
+                yield scope
+            scope = self._scopes.get(scope)
+
+    def _changed_names(self) -> Iterator[ast.expr]:
         for node in self.nodes:
             stored = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
             if isinstance(node, ast.Subscript | ast.Attribute) and (
                 stored or last_name(node) in _CHANGES
             ):
                 while isinstance(node, ast.Subscript | ast.Attribute):
-                    node = node.value
-                if isinstance(node, ast.Name):
-                    yield node
+                    if _variable(node := node.value):
+                        yield node

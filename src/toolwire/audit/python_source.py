@@ -29,6 +29,8 @@ _SDK_CALLS: dict[str, Dialect] = {
 _SCHEMA_FIELDS = frozenset(
     {"parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema"}
 )
+#: The `type` of a built-in tool, where nothing else is likely to be called so.
+_BUILTIN = re.compile(r"[a-z_]+_20\d{6}|computer_use_preview|code_interpreter|file_search")
 _TOOL_FIELDS = ("tools", "functions")
 #: Fields that matter by being there, whatever their value.
 _POINTERS = frozenset({"previous_response_id", "conversation", "cached_content"})
@@ -97,6 +99,8 @@ class _Script:
             for decorator in getattr(node, "decorator_list", ()):
                 if last_name(getattr(decorator, "func", decorator)).endswith("tool"):
                     self._unread(decorator, "A decorator declares this tool")
+        for node in nodes:
+            self._stateful(node)
         # A file may spell one tool twice, for two providers, so only a list's members can clash.
         groups: dict[object, list[Entry]] = {}
         names: dict[str, int] = {}
@@ -148,6 +152,22 @@ class _Script:
         case = replace(case, entries=entries)
         self._reading.cases.append(case if complete else _choosable(case))
 
+    def _stateful(self, node: ast.AST) -> None:
+        """Note a conversation on the server, even where its request cannot be read."""
+        match node:
+            case ast.Call(func) if ".beta.threads." in dotted(func):
+                self._reading.in_thread(self._place(node))
+            case ast.Subscript(_, ast.Constant("previous_response_id"), ast.Store()):
+                self._chained(node)
+            case ast.Dict() | ast.Call():
+                value = dict(self._literals.fields(node)).get("previous_response_id")
+                if value and getattr(self._literals.resolve(value), "value", True) is not None:
+                    self._chained(node)
+
+    def _chained(self, node: ast.expr) -> None:
+        request = with_opening({"previous_response_id": "computed"}, "openai-responses")
+        self._reading.cases.append(request_case(request, self._place(node)))
+
     def _field(self, key: str | None, node: ast.expr) -> JSON:
         with suppress(Unreadable):
             if key is not None:
@@ -159,12 +179,14 @@ class _Script:
         return {}
 
     def _declares(self, node: ast.expr) -> bool:
-        """Whether `node` is a function's declaration, with its envelope if it has one."""
+        """Whether `node` is a tool's declaration, with its envelope if it has one."""
         if isinstance(node, ast.Call) and "FunctionDeclaration" in dotted(node.func):
             return True
-        if isinstance(node, ast.Name) or not self._literals.is_record(node):
+        if not isinstance(node, ast.Dict | ast.Call) or not self._literals.is_record(node):
             return False
         fields = dict(self._literals.fields(node))
+        if _BUILTIN.fullmatch(str(getattr(fields.get("type"), "value", ""))):
+            return True
         if "type" in fields and "function" in fields:
             fields = dict(self._literals.fields(fields["function"]))
         schemas = [self._literals.resolve(fields[key]) for key in _SCHEMA_FIELDS & fields.keys()]
@@ -200,7 +222,7 @@ class _Script:
             if (found := waiting.pop()) not in self._taken:
                 self._taken.add(found)
                 waiting += ast.iter_child_nodes(found)
-                if isinstance(found, ast.Name) and self._literals.is_record(found):
+                if isinstance(found, ast.expr) and self._literals.is_record(found):
                     waiting.append(self._literals.resolve(found))
 
     def _unread(self, node: ast.expr, what: str) -> None:

@@ -15,7 +15,7 @@ from toolwire.audit.report import Place
 from toolwire.core.errors import InputError
 from toolwire.core.tools import Builtin, Declaration, ToolSource
 from toolwire.dialects.detection import payload_kind, tools_dialect
-from toolwire.dialects.parsing import plain
+from toolwire.dialects.sdk_objects import plain
 from toolwire.execution.documents import read_document
 
 #: Where logs and the providers' batch files keep a request, and JSON-RPC a list of tools.
@@ -94,7 +94,9 @@ def _read_item(item: Any, place: Place, reading: Reading, *, listed: bool) -> No
     """One request, one list of tools, or one tool. A log holds null where it kept no request."""
     item = _unwrapped(item)
     wires = item if isinstance(item, list) else [] if item is None else [item]
-    if isinstance(item, dict) and "name" not in item:
+    if isinstance(item, dict) and not _is_named_tool(item, listed):
+        if str(item.get("assistant_id")).startswith("asst_"):
+            reading.in_thread(place)
         kind = _kind(item, listed)
         if kind == "request":
             reading.cases.append(request_case(item, place))
@@ -108,6 +110,18 @@ def _read_item(item: Any, place: Place, reading: Reading, *, listed: bool) -> No
         reading.loose += reading.declared(wire, place)
 
 
+def _is_named_tool(item: dict[str, Any], listed: bool) -> bool:
+    """A manifest and a package.json have a name too."""
+    if "name" not in item or "type" in item:
+        return "name" in item
+    if isinstance(item.get("tools"), list):
+        return False
+    has_schema = any(re.search("(?i)schema$|^parameters", key) for key in item)
+    if listed or has_schema or item.keys() <= {"name", "description"}:
+        return True
+    raise InputError("This has a name, but no schema and no `tools`, so it is no declaration.")
+
+
 def _unwrapped(item: Any) -> Any:
     if not isinstance(item, dict) or item.keys() & _CONTENT_FIELDS:
         return item
@@ -119,6 +133,9 @@ def _unwrapped(item: Any) -> Any:
 def _kind(item: dict[str, Any], listed: bool) -> str:
     if item.keys() & _SERVER_TABLES and not item.keys() & _CONTENT_FIELDS:
         raise InputError("This lists MCP servers. To start them and read their tools, use --tools.")
+    config = item.get("toolConfig")
+    if "toolSpec" in item or (isinstance(config, dict) and "tools" in config):
+        raise InputError("Bedrock's Converse format is not read. Give the tools in a dialect.")
     try:
         kind = "tools" if item.keys() == {"functions"} else payload_kind(item)
     except InputError:
