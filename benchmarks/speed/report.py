@@ -50,11 +50,11 @@ def publish(results, docs):
         ratios.setdefault(title, [f"{title} (`{row['workload']}`)", f"{goal}x"]).append(cell)
         cells = [_cell(row["figures"].get(name)) for name in names]
         details.append([f"`{row['workload']}`", row["dialect"], *cells])
-    peers = [f"{name} {v}" for name, v in results["versions"].items() if name != "toolwire"]
+    peers = ", ".join(f"{n} {v}" for n, v in results["versions"].items() if n != "toolwire")
     sections = {
         "ratios": _table(["Workload", "Goal", *dialects], ratios.values()),
         "figures": _table(["Workload", "Dialect", *names], details),
-        "machine": f"Measured on {results['machine']}, with {', '.join(peers)}.",
+        "machine": f"Medians of {results['repeats']} on {results['machine']}. Peers: {peers}.",
     }
     for name, text in sections.items():
         page = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{text}\n\2", page)

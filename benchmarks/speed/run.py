@@ -148,7 +148,10 @@ def arguments():
 
 
 def main(options):
-    pythons, results = {}, {"machine": machine(), "versions": {}, "rows": []}
+    pythons, results = (
+        {},
+        {"machine": machine(), "repeats": options.repeats, "versions": {}, "rows": []},
+    )
     for name in dict.fromkeys(["toolwire", *options.contenders]):
         if any(takes_part(name, workload) for workload in options.workloads):
             pythons[name], versions = install(name, options.home)
