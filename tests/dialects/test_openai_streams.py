@@ -221,4 +221,4 @@ def test_p21_reasoning_is_shown_once_and_kept_whole():
 def test_only_the_first_choice_is_read_and_a_note_says_so():
     other = frame({"choices": [{"index": 1, "delta": {"content": "B"}}]})
     reply = tw.parse(other + chunk("stop", content="A"))
-    assert (reply.text, [note.code for note in reply.notes]) == ("A", ["extra-choices"])
+    assert (reply.text, [note.code for note in reply.notes]) == ("A", ["other-candidates"])

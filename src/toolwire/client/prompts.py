@@ -43,7 +43,8 @@ def read_history(history: Iterable[Any]) -> list[Message]:
         if ours:
             messages += entries
         else:
-            from toolwire.dialects.parsing import decode_messages, plain
+            from toolwire.dialects.parsing import decode_messages
+            from toolwire.dialects.sdk_objects import plain
 
             messages += decode_messages([plain(entry) for entry in entries])
     return messages

@@ -9,8 +9,9 @@ from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
 from toolwire.core.tools import DIALECTS, Builtin, Declaration, Dialect
 from toolwire.dialects.codec import codec
-from toolwire.dialects.guards import MISSHAPEN, check_tools, fault, plain
-from toolwire.dialects.wire import leftovers
+from toolwire.dialects.extras import leftovers
+from toolwire.dialects.guards import MISSHAPEN, check_tools, fault
+from toolwire.dialects.sdk_objects import plain
 
 _GEMINI_REPLY = frozenset(
     {"candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata"}

@@ -129,6 +129,12 @@ def provider_error(
     return error
 
 
+def raise_reported(body: JSON) -> None:
+    """Raise the error that a reply or a stream's event holds in any dialect's shape, if any."""
+    if body.get("error") or "error" in (body.get("object"), body.get("type")):
+        raise provider_error(None, body)
+
+
 def status_of(error: ProviderError) -> int:
     """The HTTP status with which to pass `error` on."""
     usual = next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 500)

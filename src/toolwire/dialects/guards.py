@@ -3,47 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from toolwire.core.errors import BadReplyError, InputError
+from toolwire.core.errors import BadReplyError
 from toolwire.core.replies import Reply
 from toolwire.core.tools import Builtin, Declaration
 
 #: What a codec raises when a field is missing or has the wrong type.
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
-
-# What the official SDKs add to a reply for their users.
-_SDK_ADDITIONS = {
-    "parsed": True,
-    "sdk_http_response": True,
-    "automatic_function_calling_history": True,
-    "parsed_output": True,
-    "content": {"__all__": {"parsed_output"}},
-}
-
-
-def plain(value: Any) -> Any:
-    """A copy of `value` as wire JSON, whatever objects of the official SDKs it holds."""
-    try:
-        return msgspec.to_builtins(value, enc_hook=_dump, str_keys=True)
-    except MISSHAPEN as error:
-        reason = fault(error) if isinstance(error, RecursionError) else error
-        raise InputError(
-            f"The payload is not JSON or an official SDK's object: {reason}."
-        ) from None
-
-
-def _dump(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return dict(value)
-    if not hasattr(value, "model_dump"):
-        raise TypeError(f"it holds a value of type {type(value).__name__}")
-    return value.model_dump(
-        by_alias=True, exclude_unset=True, exclude_none=True, exclude=_SDK_ADDITIONS, warnings=False
-    )
 
 
 def fault(error: Exception) -> str:

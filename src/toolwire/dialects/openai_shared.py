@@ -1,15 +1,11 @@
-"""What Chat Completions and Responses spell alike.
-
-Both keep fields that change no meaning, such as a timestamp or a default spelt out, under the
-private key `_stated` of an `extra`. Those go back on the wire, and need no note when dropped.
-"""
+"""What Chat Completions and Responses spell alike."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from toolwire.core import errors
 from toolwire.core.json import JSON
@@ -17,13 +13,12 @@ from toolwire.core.messages import (
     Media,
     Part,
     Text,
-    ToolCall,
 )
-from toolwire.core.replies import Reply, Usage
+from toolwire.core.replies import Usage
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Builtin, Declaration, Dialect, Mode, ToolChoice
-from toolwire.dialects.replay import call_id
-from toolwire.dialects.wire import arguments_text, present
+from toolwire.dialects.extras import spelt
+from toolwire.dialects.wire import arguments_text, picked, present
 
 FUNCTION_FIELDS = frozenset({"type", "name", "description", "parameters", "strict", "format"})
 _MODES: dict[str, Mode] = {"auto": "auto", "none": "none", "required": "any", "any": "any"}
@@ -45,24 +40,6 @@ _ERROR_WORDS: dict[type[errors.ProviderError], tuple[str, str | None]] = {
     errors.RateLimitError: ("rate_limit_error", "rate_limit_exceeded"),
     errors.ProviderError: ("server_error", None),
 }
-
-
-def extra_of(rest: JSON | None, stated: JSON | None = None, **nested: Any) -> JSON | None:
-    """An `extra`: the unread fields, the `stated` ones, and those of `nested` that are set."""
-    for key, value in nested.items():
-        if value:
-            rest = {**(rest or {}), key: value}
-    return {**(rest or {}), "_stated": stated} if stated else rest or None
-
-
-def spelt(extra: JSON | None, key: str) -> Any:
-    """The spelling that a decoder recorded under a private key, if any."""
-    return extra.get(key) if extra else None
-
-
-def take(wire: JSON, keys: Iterable[str]) -> JSON:
-    """The fields of `wire` among `keys` that are not null."""
-    return {key: wire[key] for key in keys if wire.get(key) is not None}
 
 
 def decode_declaration(kind: str, fields: JSON, **more: Any) -> Declaration:
@@ -111,7 +88,7 @@ def decode_common(rest: JSON, limit_field: str, effort: str | None) -> tuple[Set
 
 def encode_settings(settings: Settings, limit_field: str) -> tuple[JSON, str | None]:
     """The settings' fields, and the effort, which each dialect puts in its own place."""
-    fields = take(asdict(settings), _PLAIN_SETTINGS)
+    fields = picked(asdict(settings), _PLAIN_SETTINGS)
     if settings.max_tokens is not None:
         fields[limit_field] = settings.max_tokens
     if settings.stop:
@@ -221,24 +198,16 @@ def call_arguments(arguments: Any, *, cut: bool) -> str:
     return "" if cut and not arguments and arguments != {} else arguments_text(arguments)
 
 
-def answer_parts(parts: Sequence[Part], reply_id: str | None) -> tuple[tuple[Part, ...], str]:
-    """A reply's parts, each call with an id, and apart from them the words of any refusal."""
+def split_refusal(parts: Sequence[Part]) -> tuple[list[Part], str]:
+    """A reply's parts, and apart from them the words of any refusal."""
     kept: list[Part] = []
     refusal: list[str] = []
     for part in parts:
-        if isinstance(part, Text) and spelt(part.extra, "_refusal"):
+        if type(part) is Text and spelt(part.extra, "_refusal"):
             refusal.append(part.text)
-        elif isinstance(part, ToolCall) and not part.id:
-            kept.append(replace(part, id=call_id(reply_id, len(kept), part)))
         else:
             kept.append(part)
-    return tuple(kept), "".join(refusal)
-
-
-def is_own(reply: Reply, dialect: Dialect) -> bool:
-    """Whether the wire fields that `reply` carries are this dialect's."""
-    origin = reply.message.origin
-    return origin is None or origin.dialect == dialect
+    return kept, "".join(refusal)
 
 
 def decode_usage(wire: JSON | None, input_word: str, output_word: str) -> Usage:
@@ -247,7 +216,7 @@ def decode_usage(wire: JSON | None, input_word: str, output_word: str) -> Usage:
     read, written = (int(wire.get(f"{word}_tokens") or 0) for word in (input_word, output_word))
     cache = wire.get(f"{input_word}_tokens_details") or {}
     reasoning = (wire.get(f"{output_word}_tokens_details") or wire).get("reasoning_tokens")
-    cached = take(wire, ("cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens"))
+    cached = picked(wire, ("cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens"))
     # xAI and Google count reasoning in the total but not in the output.
     uncounted = max(int(wire.get("total_tokens") or 0) - read - written, 0) if read else 0
     return Usage(

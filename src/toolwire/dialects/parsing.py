@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -15,21 +16,12 @@ from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import ToolChoice
 from toolwire.dialects.codec import Codec, codec
 from toolwire.dialects.detection import messages_dialect, reply_dialect, request_dialect
-from toolwire.dialects.failures import provider_error
-from toolwire.dialects.guards import (
-    MISSHAPEN,
-    check_tools,
-    check_types,
-    checked,
-    fault,
-    plain,
-    unreadable,
-)
+from toolwire.dialects.failures import provider_error, raise_reported
+from toolwire.dialects.guards import MISSHAPEN, check_tools, check_types, checked, fault, unreadable
+from toolwire.dialects.sdk_objects import plain
 from toolwire.dialects.sse import SSEParser
 from toolwire.dialects.streams import ReplyReader
 from toolwire.dialects.wire import frame
-
-__all__ = ["decode_messages", "decode_request", "parse", "plain"]
 
 
 class _RequestFields(Struct, array_like=True):
@@ -69,18 +61,14 @@ def parse(body: Any, dialect: str | None = None) -> Reply:
         return _parse_stream(b"".join(map(frame, body)), dialect)
     if not isinstance(body, dict):
         raise BadReplyError(f"A reply is a JSON object or an event stream, not {body!r:.60}.")
-    if _is_error(body):
+    raise_reported(body)
+    if body.keys() == {"detail"}:  # How FastAPI, under many compatible servers, refuses.
         raise provider_error(None, body)
     dialect = dialect or _detected(iter([body]))
     try:
         return checked(codec(dialect).decode_reply(body))
     except MISSHAPEN as error:
         raise unreadable(dialect, error) from None
-
-
-def _is_error(body: JSON) -> bool:
-    flat = "error" in (body.get("object"), body.get("type")) or body.keys() == {"detail"}
-    return flat or bool(body.get("error"))
 
 
 def _parse_stream(data: bytes, dialect: str | None) -> Reply:
@@ -97,11 +85,9 @@ def _events(data: bytes) -> Iterator[JSON]:
 
 def _detected(events: Iterator[JSON]) -> str:
     for event in events:
-        try:
+        with suppress(InputError):
             return reply_dialect(event)
-        except InputError:
-            if _is_error(event):
-                raise provider_error(None, event) from None
+        raise_reported(event)
     raise BadReplyError("The body is not a whole reply or event stream in any dialect.")
 
 

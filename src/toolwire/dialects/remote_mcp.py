@@ -7,7 +7,8 @@ from msgspec import Struct, convert
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Dialect
-from toolwire.dialects.wire import leftovers, present
+from toolwire.dialects.extras import leftovers
+from toolwire.dialects.wire import present
 
 _ANTHROPIC = ("type", "mcp_server_name", "default_config", "configs", "_server", "_at")
 _RESPONSES = ("type", "server_label", "server_url", "authorization", "headers", "allowed_tools")

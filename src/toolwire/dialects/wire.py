@@ -1,26 +1,15 @@
-"""Small steps that every codec takes."""
+"""Small pieces of wire JSON that every codec reads or writes."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Container
+from collections.abc import Iterable
 from typing import Any
 
+from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, dumps
-
-
-def leftovers(wire: JSON, known: Container[str]) -> JSON | None:
-    """The fields of `wire` that the caller did not read and that say something.
-
-    >>> leftovers({"role": "user", "name": "ops", "refusal": None}, {"role"})
-    {'name': 'ops'}
-    """
-    rest = None
-    for key in wire:
-        if key not in known and (value := wire[key]) is not None and value != []:
-            rest = rest or {}
-            rest[key] = value
-    return rest
+from toolwire.core.messages import ToolCall
+from toolwire.core.tools import Dialect
 
 
 def present(**fields: Any) -> JSON:
@@ -28,11 +17,26 @@ def present(**fields: Any) -> JSON:
     return {key: value for key, value in fields.items() if value is not None}
 
 
+def picked(wire: JSON, keys: Iterable[str]) -> JSON:
+    """The fields of `wire` among `keys` that are not null."""
+    return {key: wire[key] for key in keys if wire.get(key) is not None}
+
+
 def arguments_text(arguments: Any) -> str:
     """A finished call's arguments as text, whether they came as text, a value or not at all."""
     if isinstance(arguments, str):
         return arguments if arguments.strip() else "{}"
     return "{}" if arguments is None else dumps(arguments).decode()
+
+
+def object_arguments(call: ToolCall, dialect: Dialect) -> JSON:
+    if (args := call.args) is None:
+        raise NotPortable(
+            f"The arguments of the call to {call.name!r} are not a JSON object, which is all that "
+            f"{dialect} can hold. Use an OpenAI dialect, whose arguments are text.",
+            feature="free-text-call" if call.free_text else "malformed-arguments",
+        )
+    return args
 
 
 def new_id(prefix: str) -> str:

@@ -17,7 +17,8 @@ from toolwire.core.requests import Request
 from toolwire.core.tools import DIALECTS, Declaration
 from toolwire.dialects.codec import codec
 from toolwire.dialects.detection import payload_kind, read_tools, tools_dialect
-from toolwire.dialects.parsing import decode_request, parse, plain
+from toolwire.dialects.parsing import decode_request, parse
+from toolwire.dialects.sdk_objects import plain
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import matcher
 from toolwire.porting.places import regrouping, relocated

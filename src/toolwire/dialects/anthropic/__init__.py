@@ -3,8 +3,8 @@
 from toolwire.dialects.anthropic.messages import decode_messages, encode_messages
 from toolwire.dialects.anthropic.reply import decode_reply, encode_error, encode_reply
 from toolwire.dialects.anthropic.request import decode_request, encode_request
-from toolwire.dialects.anthropic.stream import Decoder as stream_decoder
-from toolwire.dialects.anthropic.stream import Encoder as stream_encoder
+from toolwire.dialects.anthropic.stream import StreamDecoder as stream_decoder
+from toolwire.dialects.anthropic.stream import StreamEncoder as stream_encoder
 from toolwire.dialects.anthropic.tools import NAME, decode_tools, encode_tools
 
 MESSAGES_FIELD = "messages"

@@ -15,8 +15,9 @@ from toolwire.core.json import JSON, valid_text
 from toolwire.core.messages import Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
 from toolwire.core.tools import Declaration
 from toolwire.dialects.anthropic.tools import NAME, decode_tools
-from toolwire.dialects.replay import in_words, object_arguments, restored, set_aside
-from toolwire.dialects.wire import arguments_text, leftovers
+from toolwire.dialects.extras import leftovers, restored, set_aside
+from toolwire.dialects.turns import in_words
+from toolwire.dialects.wire import arguments_text, object_arguments
 
 # The SDK adds `parsed_output`, which the API would refuse.
 _TEXT = frozenset({"type", "cache_control", "text", "parsed_output"})

@@ -21,8 +21,8 @@ from toolwire.dialects.anthropic.blocks import (
     is_plain,
 )
 from toolwire.dialects.anthropic.tools import NAME
-from toolwire.dialects.replay import message_from, restored, results_joined
-from toolwire.dialects.wire import leftovers
+from toolwire.dialects.extras import extra_of, leftovers, restored
+from toolwire.dialects.turns import message_from, results_joined
 
 ORIGIN = Origin(NAME)
 
@@ -47,15 +47,15 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             results = tuple([part for part in parts if type(part) is ToolResult])
             if after_results:
                 split, first = True, results[0]
-                results = (replace(first, extra=_apart(first.extra)), *results[1:])
+                results = (replace(first, extra=extra_of(first.extra, _apart=True)), *results[1:])
             messages.append(message_from(ORIGIN, "tool", results, extra))
             if after_results := len(results) == len(parts):
                 continue
             parts, extra = tuple([part for part in parts if type(part) is not ToolResult]), None
         elif form != _FORMS[role] and is_plain(parts):
-            extra = {**(extra or {}), "_form": form}
+            extra = extra_of(extra, _form=form)
         if after_results and role == "user":
-            extra = _apart(extra)
+            extra = extra_of(extra, _apart=True)
         after_results = False
         messages.append(message_from(ORIGIN, role, parts, extra))
     return results_joined(messages) if split else messages
@@ -81,10 +81,6 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
             restored(entries[-1], extra)
         after_results &= role == "tool"
     return entries
-
-
-def _apart(extra: JSON | None) -> JSON:
-    return {**(extra or {}), "_apart": True}
 
 
 def decode_system(system: Any) -> Message:

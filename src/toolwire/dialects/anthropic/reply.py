@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
-
 from toolwire.core.errors import NotPortable, ProviderError, QuotaError
 from toolwire.core.json import JSON
-from toolwire.core.messages import Media, Message, Part, ToolCall
+from toolwire.core.messages import Media, Message, Part
 from toolwire.core.replies import Reply, Stop, Usage
 from toolwire.dialects.anthropic.blocks import decode_content, encode_block
 from toolwire.dialects.anthropic.messages import ORIGIN
 from toolwire.dialects.anthropic.tools import NAME
-from toolwire.dialects.failures import provider_error, status_of
-from toolwire.dialects.replay import call_id, readable_in, restored, stop_word
-from toolwire.dialects.wire import leftovers, new_id
+from toolwire.dialects.extras import leftovers, restored
+from toolwire.dialects.failures import raise_reported, status_of
+from toolwire.dialects.replies import readable_in, stop_word, true_stop, with_call_ids
+from toolwire.dialects.wire import new_id
 
 _STOPS: dict[str, Stop] = {
     "tool_use": "tool_calls",
@@ -41,29 +40,17 @@ _FIELDS = frozenset({"id", "type", "role", "model", "content", "stop_reason", "u
 
 
 def decode_reply(body: JSON) -> Reply:
-    if body.get("error") or body.get("type") == "error":
-        raise provider_error(None, body)
-    parts = list(decode_content(body["content"]))
+    raise_reported(body)
+    parts, has_calls = with_call_ids(decode_content(body["content"]), body.get("id"))
     raw_stop = body.get("stop_reason")
-    stop = _STOPS.get(raw_stop or "", "other")
-    called = False
-    for position, part in enumerate(parts):
-        if isinstance(part, ToolCall):
-            called = True
-            if not part.id:
-                parts[position] = replace(part, id=call_id(body.get("id"), position, part))
-    if called and stop == "end":
-        stop = "tool_calls"
-    elif not called and stop == "tool_calls":
-        stop = "malformed"
     extra = leftovers(body, _FIELDS) or {}
     counts = leftovers(body.get("usage") or {}, ()) or {}
     usage = _take_usage(counts)
     if counts:
         extra["usage"] = counts
     return Reply(
-        Message("assistant", tuple(parts), ORIGIN),
-        stop,
+        Message("assistant", parts, ORIGIN),
+        true_stop(_STOPS.get(raw_stop or "", "other"), has_calls),
         raw_stop,
         usage,
         extra.get("stop_details", {}).get("explanation") or "",

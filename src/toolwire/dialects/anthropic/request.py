@@ -15,8 +15,8 @@ from toolwire.core.tools import Mode, ToolChoice
 from toolwire.dialects.anthropic.blocks import encode_content
 from toolwire.dialects.anthropic.messages import decode_messages, decode_system, encode_messages
 from toolwire.dialects.anthropic.tools import NAME, decode_tools, encode_tools
-from toolwire.dialects.replay import restored, set_aside
-from toolwire.dialects.wire import leftovers, present
+from toolwire.dialects.extras import leftovers, restored, set_aside, spelt
+from toolwire.dialects.wire import present
 
 _MODES: dict[str, Mode] = {"auto": "auto", "any": "any", "none": "none", "tool": "force"}
 _SAMPLING = ("max_tokens", "temperature", "top_p", "top_k")
@@ -67,7 +67,7 @@ def encode_request(request: Request) -> JSON:
     settings, messages = request.settings, request.messages
     count = next((i for i, m in enumerate(messages) if not _is_instruction(m)), len(messages))
     system = [part for message in messages[:count] for part in message.parts]
-    form = (messages[0].extra or {}).get("_form", "string") if count else "string"
+    form = (count and spelt(messages[0].extra, "_form")) or "string"
     effort = None if settings.effort in ("none", "auto") else settings.effort
     body = present(
         model=request.model,

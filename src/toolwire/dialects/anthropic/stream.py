@@ -21,9 +21,10 @@ from toolwire.dialects.anthropic.reply import (
     reply_block,
 )
 from toolwire.dialects.anthropic.tools import NAME
+from toolwire.dialects.extras import leftovers
 from toolwire.dialects.failures import provider_error
-from toolwire.dialects.replay import readable_in
-from toolwire.dialects.wire import arguments_text, frame, leftovers
+from toolwire.dialects.replies import readable_in
+from toolwire.dialects.wire import arguments_text, frame
 
 
 class _Block:
@@ -59,7 +60,7 @@ class _Block:
         return block
 
 
-class Decoder:
+class StreamDecoder:
     """Tracks blocks by index, since some servers open the next before they close the last."""
 
     def __init__(self) -> None:
@@ -148,7 +149,7 @@ def _shown(kind: str, text: Any) -> Sequence[Delta]:
     return (ReasoningDelta(text),) if text and kind == "thinking" else ()
 
 
-class Encoder:
+class StreamEncoder:
     def __init__(self, reply_id: str, model: str) -> None:
         self._opening = opening(reply_id, model)
         self._wrote_text = False

@@ -8,8 +8,7 @@ from typing import Any
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Declaration, Dialect
-from toolwire.dialects.replay import restored, set_aside
-from toolwire.dialects.wire import leftovers
+from toolwire.dialects.extras import leftovers, restored, set_aside
 
 NAME: Dialect = "anthropic"
 

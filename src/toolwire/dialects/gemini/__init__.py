@@ -3,8 +3,8 @@
 from toolwire.dialects.gemini.messages import decode_messages, encode_messages
 from toolwire.dialects.gemini.reply import decode_reply, encode_error, encode_reply
 from toolwire.dialects.gemini.request import decode_request, encode_request
-from toolwire.dialects.gemini.stream import Decoder as stream_decoder
-from toolwire.dialects.gemini.stream import Encoder as stream_encoder
+from toolwire.dialects.gemini.stream import StreamDecoder as stream_decoder
+from toolwire.dialects.gemini.stream import StreamEncoder as stream_encoder
 from toolwire.dialects.gemini.tools import NAME, decode_tools, encode_tools
 
 MESSAGES_FIELD = "contents"

@@ -43,7 +43,7 @@ def tidy(value: Any) -> Any:
     return value.value if isinstance(value, Enum) else value
 
 
-def fields(wire: JSON) -> JSON:
+def tidy_top(wire: JSON) -> JSON:
     """`wire` with its own keys tidy. It is not copied if they already are, so do not change it."""
     if not _COMMON.issuperset(wire) or None in wire.values():
         wire = tidy(wire)

@@ -12,11 +12,11 @@ from typing import Any
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
 from toolwire.core.messages import Message, Origin, Role, Text, ToolResult
+from toolwire.dialects.extras import extra_of, leftovers, restored
 from toolwire.dialects.gemini.keys import listed, tidy
 from toolwire.dialects.gemini.parts import decode_part, encode_part
 from toolwire.dialects.gemini.tools import NAME
-from toolwire.dialects.replay import message_from, restored, results_joined
-from toolwire.dialects.wire import leftovers
+from toolwire.dialects.turns import message_from, results_joined
 
 ORIGIN = Origin(NAME)
 # "skip_thought_signature_validator" in base64: Google's stand-in for another model's call.
@@ -46,7 +46,7 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             raise InputError(f"contents[{index}] has the role {word!r}. Use user or model.")
         parts = tuple([decode_part(part) for part in listed(entry.get("parts"))])
         if role == "assistant" == previous:
-            extra = {**(extra or {}), "_apart": True}
+            extra = extra_of(extra, _apart=True)
         elif role == "user" and ToolResult in map(type, parts):
             results = tuple([part for part in parts if type(part) is ToolResult])
             messages.append(message_from(ORIGIN, "tool", results, extra))

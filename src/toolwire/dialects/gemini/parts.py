@@ -6,11 +6,13 @@ from typing import Any, assert_never
 
 from toolwire.core.json import JSON
 from toolwire.core.messages import Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
-from toolwire.dialects.gemini.keys import fields, listed
+from toolwire.dialects.extras import extra_of, leftovers, restored, set_aside, spelt
+from toolwire.dialects.gemini.keys import listed, tidy_top
 from toolwire.dialects.gemini.results import read_response, write_response
 from toolwire.dialects.gemini.tools import NAME
-from toolwire.dialects.replay import MADE_UP, in_words, object_arguments, restored, set_aside
-from toolwire.dialects.wire import arguments_text, leftovers, present
+from toolwire.dialects.replies import MADE_UP
+from toolwire.dialects.turns import in_words
+from toolwire.dialects.wire import arguments_text, object_arguments, present
 
 _CALL = frozenset({"id", "name", "args"})
 _RESULT = frozenset({"id", "name", "response", "parts"})
@@ -32,9 +34,9 @@ def decode_part(wire: Any) -> Part:
         return Text(wire)
     if len(wire) == 1 and (text := wire.get("text")) is not None:
         return Text(text)
-    wire = fields(wire)
+    wire = tidy_top(wire)
     if "functionCall" in wire:
-        call = fields(wire["functionCall"])
+        call = tidy_top(wire["functionCall"])
         return ToolCall(
             call.get("id", ""),
             call["name"],
@@ -86,21 +88,21 @@ def _extra(wire: JSON, key: str, inner: JSON | None) -> JSON | None:
 
 
 def _decode_result(wire: JSON) -> ToolResult:
-    result = fields(wire["functionResponse"])
+    result = tidy_top(wire["functionResponse"])
     text, is_error, shape = read_response(result.get("response"))
     extra = _extra(wire, "functionResponse", leftovers(result, _RESULT))
     parts: tuple[Text | Media | Opaque, ...] = (Text(text),)
     for item in listed(result.get("parts")):
         part = decode_part(item)
-        parts += (part if isinstance(part, Media) else Opaque(fields(item)),)
+        parts += (part if isinstance(part, Media) else Opaque(tidy_top(item)),)
     if shape:
-        extra = {**(extra or {}), "_shape": shape}
+        extra = extra_of(extra, _shape=shape)
     return ToolResult(result.get("id", ""), result.get("name", ""), parts, is_error, extra=extra)
 
 
 def _encode_result(result: ToolResult, ids: bool, media: bool) -> JSON:
     attached = [encode_part(p) for p in result.parts if media and not isinstance(p, Text)]
-    shape = result.extra.get("_shape") if result.extra else None
+    shape = spelt(result.extra, "_shape")
     response = write_response(result.text, result.is_error, shape, bool(attached))
     wire: JSON = {"name": result.name, "response": response}
     if ids and result.call_id and not result.call_id.startswith(MADE_UP):

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
-
 from toolwire.core.errors import BadReplyError, ProviderError
 from toolwire.core.json import JSON, merge
-from toolwire.core.messages import Message, ToolCall
+from toolwire.core.messages import Message
 from toolwire.core.replies import Reply, Stop, Usage
-from toolwire.dialects.failures import provider_error, status_of
+from toolwire.dialects.extras import restored
+from toolwire.dialects.failures import raise_reported, status_of
 from toolwire.dialects.gemini.keys import listed, tidy
 from toolwire.dialects.gemini.messages import ORIGIN
 from toolwire.dialects.gemini.parts import decode_part, encode_part
 from toolwire.dialects.gemini.tools import NAME
-from toolwire.dialects.replay import call_id, readable_in, stop_word
+from toolwire.dialects.replies import readable_in, stop_word, true_stop, with_call_ids
 from toolwire.dialects.wire import present
 
 _STOPS: dict[str, Stop] = {
@@ -53,8 +52,7 @@ _SDK_FIELDS = ("sdkHttpResponse", "automaticFunctionCallingHistory", "parsed")
 
 def decode_reply(body: JSON) -> Reply:
     """Reads the first candidate. Any others stay in `extra`."""
-    if body.get("error"):
-        raise provider_error(None, body)
+    raise_reported(body)
     # Each field is taken out of `rest` as it is read, and what stays is the reply's `extra`.
     rest = tidy(body)
     if not rest.keys() & {"candidates", "promptFeedback", "usageMetadata"}:
@@ -64,11 +62,8 @@ def decode_reply(body: JSON) -> Reply:
     candidates: list[JSON] = [*listed(rest.pop("candidates", None))] or [{}]
     first, *others = candidates
     reply_id = rest.pop("responseId", None)
-    parts = [decode_part(part) for part in listed(first.pop("content", {}).get("parts"))]
-    calls = [(at, part) for at, part in enumerate(parts) if isinstance(part, ToolCall)]
-    for number, (at, call) in enumerate(calls):
-        if not call.id:
-            parts[at] = replace(call, id=call_id(reply_id, number, call))
+    decoded = map(decode_part, listed(first.pop("content", {}).get("parts")))
+    parts, has_calls = with_call_ids(decoded, reply_id)
 
     raw_stop = first.pop("finishReason", None)
     stop = _STOPS.get(raw_stop, "other")
@@ -85,8 +80,8 @@ def decode_reply(body: JSON) -> Reply:
     if first or others:
         rest["candidates"] = [first, *others]
     return Reply(
-        Message("assistant", tuple(parts), ORIGIN),
-        "tool_calls" if calls and stop == "end" else stop,
+        Message("assistant", parts, ORIGIN),
+        true_stop(stop, has_calls),
         raw_stop,
         _take_usage(rest),
         detail,
@@ -118,7 +113,7 @@ def encode_reply(reply: Reply) -> JSON:
         modelVersion=reply.model,
         responseId=reply.id,
     )
-    return merge(body, {key: value for key, value in rest.items() if not key.startswith("_")})
+    return restored(body, rest)
 
 
 def encode_error(error: ProviderError) -> JSON:

@@ -17,12 +17,13 @@ from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Declaration, Mode, ToolChoice
+from toolwire.dialects.extras import leftovers, restored, set_aside, spelt
 from toolwire.dialects.gemini.keys import listed, tidy
 from toolwire.dialects.gemini.messages import ORIGIN, as_content, decode_messages, encode_messages
 from toolwire.dialects.gemini.parts import decode_part, encode_part
 from toolwire.dialects.gemini.tools import NAME, decode_tools, encode_tools
-from toolwire.dialects.replay import message_from, restored, set_aside
-from toolwire.dialects.wire import leftovers, present
+from toolwire.dialects.turns import message_from
+from toolwire.dialects.wire import present
 
 _MODES: dict[str, Mode] = {"AUTO": "auto", "VALIDATED": "auto", "ANY": "any", "NONE": "none"}
 _SAMPLING = {
@@ -87,7 +88,7 @@ def encode_request(request: Request) -> JSON:
     messages, spellings = request.messages, request.spellings
     start = next((i for i, m in enumerate(messages) if m.role != "system"), len(messages))
     system = [encode_part(part) for message in messages[:start] for part in message.parts]
-    role = (messages[0].extra or {}).get("_role") if system else None
+    role = spelt(messages[0].extra, "_role") if system else None
     calling = _calling(request.choice, "validated" in spellings)
     config = _settings(request.settings)
     if request.output:

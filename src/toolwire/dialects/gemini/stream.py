@@ -12,13 +12,14 @@ from toolwire.core.json import JSON
 from toolwire.core.messages import Part, Reasoning, Text
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
+from toolwire.dialects.extras import leftovers
 from toolwire.dialects.failures import provider_error
-from toolwire.dialects.gemini.keys import fields, listed
+from toolwire.dialects.gemini.keys import listed, tidy_top
 from toolwire.dialects.gemini.partial_args import PartialArguments
 from toolwire.dialects.gemini.reply import decode_reply, encode_error, encode_reply
 from toolwire.dialects.gemini.tools import NAME
-from toolwire.dialects.replay import readable_in
-from toolwire.dialects.wire import arguments_text, frame, leftovers, present
+from toolwire.dialects.replies import readable_in
+from toolwire.dialects.wire import arguments_text, frame, present
 
 _TEXT = frozenset({"text", "thought", "thoughtSignature"})
 _IN_CANDIDATE = frozenset({"content", "index"})
@@ -60,7 +61,7 @@ class _Call:
         return {**self.part, "functionCall": call}
 
 
-class Decoder:
+class StreamDecoder:
     def __init__(self) -> None:
         self._body: JSON = {}
         self._candidate: JSON = {}
@@ -78,20 +79,20 @@ class Decoder:
     def feed(self, event: JSON) -> Sequence[Delta]:
         if event.get("error"):
             raise provider_error(None, event)
-        event = fields(event)
+        event = tidy_top(event)
         # Usage and the other fields repeat, so the last of each wins.
         self._body.update(event)
         deltas: list[Delta] = []
         for candidate in listed(event.get("candidates")):
             if not _IN_CANDIDATE.issuperset(candidate):
-                candidate = fields(candidate)
+                candidate = tidy_top(candidate)
                 if not candidate.get("index"):
                     self._candidate.update({k: v for k, v in candidate.items() if v != {}})
             if candidate.get("index"):
                 self._notes = (_OTHER_CANDIDATES,)
             elif content := candidate.get("content"):
                 for part in listed(content.get("parts")):
-                    self._add(fields(part), deltas)
+                    self._add(tidy_top(part), deltas)
         return deltas
 
     def reply(self) -> Reply:
@@ -123,7 +124,7 @@ class Decoder:
             self._parts.append(part)
 
     def _add_call(self, part: JSON, deltas: list[Delta]) -> None:
-        wire, call = fields(part["functionCall"]), self._call
+        wire, call = tidy_top(part["functionCall"]), self._call
         more = wire.get("willContinue")
         if wire.get("name") and not (call and _continues(call, wire)):
             if call:
@@ -146,7 +147,7 @@ class Decoder:
         if "name" in wire or "args" in wire or "id" in wire:
             call.call.update(wire, name=call.name)
         for argument in listed(wire.get("partialArgs")):
-            if text := call.arguments.add(fields(argument)):
+            if text := call.arguments.add(tidy_top(argument)):
                 deltas.append(ArgumentsDelta(call.index, call.name, text))
         if not more:
             self._close(call, deltas)
@@ -161,7 +162,7 @@ def _continues(call: _Call, wire: JSON) -> bool:
     return bool(wire.get("id")) and wire["id"] == call.call.get("id")
 
 
-class Encoder:
+class StreamEncoder:
     def __init__(self, reply_id: str, model: str) -> None:
         self._names = present(modelVersion=model or None, responseId=reply_id or None)
         self._wrote_text = False

@@ -12,8 +12,8 @@ from typing import Any
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Declaration, Dialect
+from toolwire.dialects.extras import restored
 from toolwire.dialects.gemini.keys import listed, tidy
-from toolwire.dialects.replay import restored
 
 NAME: Dialect = "gemini"
 

@@ -1,15 +1,11 @@
 """OpenAI's Chat Completions, and the many servers that imitate it."""
 
-from toolwire.dialects.openai_chat.messages import NAME, decode_messages, encode_messages
+from toolwire.dialects.openai_chat.messages import decode_messages, encode_messages
 from toolwire.dialects.openai_chat.reply import decode_reply, encode_reply
-from toolwire.dialects.openai_chat.request import (
-    decode_request,
-    decode_tools,
-    encode_request,
-    encode_tools,
-)
+from toolwire.dialects.openai_chat.request import decode_request, encode_request
 from toolwire.dialects.openai_chat.stream import StreamDecoder as stream_decoder
 from toolwire.dialects.openai_chat.stream import StreamEncoder as stream_encoder
+from toolwire.dialects.openai_chat.tools import NAME, decode_tools, encode_tools
 from toolwire.dialects.openai_shared import encode_error
 
 MESSAGES_FIELD = "messages"

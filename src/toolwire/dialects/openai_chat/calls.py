@@ -6,7 +6,8 @@ from typing import Any
 
 from toolwire.core.events import ArgumentsDelta
 from toolwire.core.json import JSON, loads, merge
-from toolwire.dialects.wire import arguments_text, leftovers
+from toolwire.dialects.extras import leftovers
+from toolwire.dialects.wire import arguments_text
 
 
 class _Call:

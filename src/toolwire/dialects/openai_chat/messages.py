@@ -24,20 +24,12 @@ from toolwire.core.messages import (
     ToolCall,
     ToolResult,
 )
-from toolwire.core.tools import Dialect
-from toolwire.dialects.openai_shared import (
-    call_arguments,
-    decode_media,
-    extra_of,
-    file_name,
-    media_url,
-    spelt,
-    take,
-)
-from toolwire.dialects.replay import message_from, restored
-from toolwire.dialects.wire import arguments_text, leftovers, present
+from toolwire.dialects.extras import extra_of, leftovers, restored, spelt
+from toolwire.dialects.openai_chat.tools import NAME
+from toolwire.dialects.openai_shared import call_arguments, decode_media, file_name, media_url
+from toolwire.dialects.turns import message_from
+from toolwire.dialects.wire import arguments_text, picked, present
 
-NAME: Dialect = "openai-chat"
 ORIGIN = Origin(NAME)
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
@@ -113,7 +105,7 @@ def _decode_call(wire: JSON, cut: bool) -> ToolCall:
     extra = leftovers(wire, _CALL_FIELDS)
     inner = leftovers(fields, _FUNCTION_FIELDS)
     if inner or "index" in wire:
-        extra = extra_of(extra, take(wire, ("index",)), **{kind: inner})
+        extra = extra_of(extra, picked(wire, ("index",)), **{kind: inner})
     return ToolCall(
         str(wire.get("id") or ""),
         fields["name"],

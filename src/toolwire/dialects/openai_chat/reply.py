@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import time
 
-from msgspec.structs import replace
-
 from toolwire.core.json import JSON, merge
 from toolwire.core.messages import Media, Message, Part, Reasoning, Text
 from toolwire.core.replies import Reply, Stop
 from toolwire.dialects import openai_shared as shared
-from toolwire.dialects.failures import provider_error
+from toolwire.dialects.extras import extra_of, leftovers, restored
+from toolwire.dialects.failures import provider_error, raise_reported
 from toolwire.dialects.openai_chat.messages import (
     ASSISTANT_FIELDS,
-    NAME,
     ORIGIN,
     decode_assistant,
     encode_assistant,
 )
-from toolwire.dialects.replay import restored
-from toolwire.dialects.wire import leftovers, new_id, present
+from toolwire.dialects.openai_chat.tools import NAME
+from toolwire.dialects.replies import readable_in, true_stop, with_call_ids
+from toolwire.dialects.wire import new_id, picked, present
 
 _STOPS: dict[str, Stop] = {
     **dict.fromkeys(("", "stop", "end", "end_turn", "stop_sequence", "eos", "eos_token"), "end"),
@@ -40,31 +39,31 @@ _MESSAGE_FIELDS = ASSISTANT_FIELDS | set(_ANSWER_ONLY)
 
 
 def decode_reply(body: JSON) -> Reply:
-    if body.get("error") or body.get("object") == "error":
-        raise provider_error(None, body)
+    raise_reported(body)
     choice, *others = body["choices"]
     raise_if_failed(choice)
     entry, raw_stop = choice["message"], choice.get("finish_reason")
     parts = decode_assistant(entry, cut=_stop(raw_stop, False, "") == "length")
     parts = [part for part in parts if not isinstance(part, Text) or part.text]
-    answer, refusal = shared.answer_parts(parts, body.get("id"))
+    parts, refusal = shared.split_refusal(parts)
+    answer, has_calls = with_call_ids(parts, body.get("id"))
     refusal = entry.get("refusal") or refusal
     message = Message("assistant", answer, ORIGIN, leftovers(entry, _MESSAGE_FIELDS))
-    rest = shared.extra_of(
+    rest = extra_of(
         leftovers(choice, ("index", "message", "finish_reason")),
-        message=leftovers(shared.take(entry, _ANSWER_ONLY), ()),
+        message=leftovers(picked(entry, _ANSWER_ONLY), ()),
     )
     return Reply(
         message,
-        _stop(raw_stop, bool(message.calls), refusal),
+        _stop(raw_stop, has_calls, refusal),
         raw_stop,
         shared.decode_usage(body.get("usage"), "prompt", "completion"),
         detail=refusal,
         id=body.get("id"),
         model=body.get("model"),
-        extra=shared.extra_of(
+        extra=extra_of(
             leftovers(body, _BODY_FIELDS),
-            shared.take(body, _ENVELOPE),
+            picked(body, _ENVELOPE),
             choices=(rest or others) and [rest or {}, *others],
             _usage=body.get("usage"),
         ),
@@ -83,21 +82,19 @@ def _stop(raw: str | None, has_calls: bool, refusal: str) -> Stop:
     stop = _STOPS.get((raw or "").lower().rpartition(" ")[2], "other")
     if refusal or (raw or "").startswith("content_filter"):
         return "refusal"
-    if has_calls and stop == "end":
-        return "tool_calls"
-    return "malformed" if stop == "tool_calls" and not has_calls else stop
+    return true_stop(stop, has_calls)
 
 
 def encode_reply(reply: Reply) -> JSON:
-    own = shared.is_own(reply, NAME)
-    extra = dict(reply.extra or {}) if own else {}
+    reply = readable_in(NAME, reply, thoughts=True)
+    extra = dict(reply.extra or ())
     rest, *others = extra.pop("choices", [{}])
     refusal = reply.detail if reply.stop == "refusal" else ""
     finish = reply.raw_stop
-    if not (own and finish and _stop(finish, bool(reply.message.calls), refusal) == reply.stop):
+    if not (finish and _stop(finish, bool(reply.message.calls), refusal) == reply.stop):
         finish = _FINISH_REASONS.get(reply.stop, "length")
 
-    entry: JSON = _encode_message(reply.message, own) | {"refusal": refusal or None}
+    entry: JSON = _encode_message(reply.message) | {"refusal": refusal or None}
     if (
         finish == "function_call"
         and len(reply.message.calls) == 1
@@ -116,18 +113,18 @@ def encode_reply(reply: Reply) -> JSON:
     return body
 
 
-def _encode_message(message: Message, own: bool) -> JSON:
+def _encode_message(message: Message) -> JSON:
     parts = message.parts
-    if own and any(isinstance(part, Reasoning) and part.data for part in parts):
+    if any(isinstance(part, Reasoning) and part.data for part in parts):
         return restored(encode_assistant(parts), message.extra)
     # A reply's content is one string, so its pictures go where OpenRouter puts them.
     images = [p for p in parts if isinstance(p, Media) and p.mime_type.startswith("image/")]
     kept: list[Part] = [Text(message.text)] if message.text else []
     kept += [part for part in parts if isinstance(part, Media) and part not in images]
-    kept += [call if own else replace(call, extra=None, cache=None) for call in message.calls]
+    kept += message.calls
     thinking = "\n\n".join([p.text for p in parts if isinstance(p, Reasoning) and p.text])
     pictures = [{"type": "image_url", "image_url": {"url": shared.media_url(p)}} for p in images]
     entry = encode_assistant(kept) | present(
         reasoning_content=thinking or None, images=pictures or None
     )
-    return restored(entry, message.extra if own else None)
+    return restored(entry, message.extra)

@@ -9,34 +9,30 @@ Spellings:
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
-from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON
 from toolwire.core.requests import Request
-from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects import openai_shared as shared
-from toolwire.dialects.openai_chat.messages import NAME, decode_messages, encode_messages
-from toolwire.dialects.replay import restored
-from toolwire.dialects.wire import leftovers, present
+from toolwire.dialects.extras import extra_of, leftovers, restored
+from toolwire.dialects.openai_chat.messages import decode_messages, encode_messages
+from toolwire.dialects.openai_chat.tools import NAME, decode_tools, encode_tools, tagged
+from toolwire.dialects.wire import present
 
 
 def decode_request(body: JSON) -> Request:
     rest = leftovers(body, ("model", "messages")) or {}
-    spelt = {
+    spellings = {
         "max_tokens": "max_tokens" in rest and "max_completion_tokens" not in rest,
         "choice-any": rest.get("tool_choice") == "any",
         "no-stream-usage": rest.get("stream") and not _take_stream_usage(rest),
         "functions": "functions" in rest and "tools" not in rest,
     }
-    if spelt["functions"]:
+    if spellings["functions"]:
         _from_legacy(rest)
     # Groq's `default` is no amount, and no one else knows it.
     effort = (
         None if rest.get("reasoning_effort") == "default" else rest.pop("reasoning_effort", None)
     )
-    limit_field = "max_tokens" if spelt["max_tokens"] else "max_completion_tokens"
+    limit_field = "max_tokens" if spellings["max_tokens"] else "max_completion_tokens"
     settings, stated = shared.decode_common(rest, limit_field, effort)
     if output := shared.decode_output(rest.get("response_format")):
         del rest["response_format"]
@@ -51,9 +47,9 @@ def decode_request(body: JSON) -> Request:
         settings=settings,
         stream=bool(rest.pop("stream", False)),
         cache=rest.pop("cache_control", None),
-        extra=shared.extra_of(rest, stated),
+        extra=extra_of(rest, stated),
         dialect=NAME,
-        spellings=frozenset(name for name, used in spelt.items() if used),
+        spellings=frozenset(name for name, used in spellings.items() if used),
     )
 
 
@@ -66,9 +62,9 @@ def _take_stream_usage(rest: JSON) -> bool:
 
 
 def _from_legacy(rest: JSON) -> None:
-    rest["tools"] = [_tagged("function", function) for function in rest.pop("functions")]
+    rest["tools"] = [tagged("function", function) for function in rest.pop("functions")]
     if choice := rest.pop("function_call", None):
-        rest["tool_choice"] = choice if isinstance(choice, str) else _tagged("function", choice)
+        rest["tool_choice"] = choice if isinstance(choice, str) else tagged("function", choice)
 
 
 def encode_request(request: Request) -> JSON:
@@ -79,8 +75,8 @@ def encode_request(request: Request) -> JSON:
         model=request.model,
         messages=encode_messages(request.messages),
         tools=encode_tools(request.tools) or None,
-        **shared.encode_choice(request, _tagged),
-        response_format=request.output and shared.encode_output(request.output, _tagged),
+        **shared.encode_choice(request, tagged),
+        response_format=request.output and shared.encode_output(request.output, tagged),
         **settings,
         reasoning_effort=effort,
         cache_control=request.cache,
@@ -116,52 +112,3 @@ def _to_legacy(body: JSON, request: Request) -> None:
         elif entry["role"] == "tool" and name:
             del entry["tool_call_id"]
             entry.update(role="function", name=name)
-
-
-def decode_tools(tools: Sequence[Any]) -> list[Declaration | Builtin]:
-    return [_decode_tool(tool) for tool in tools]
-
-
-def _decode_tool(wire: JSON) -> Declaration | Builtin:
-    kind = wire.get("type") or "function"
-    if kind not in ("function", "custom"):
-        return shared.decode_builtin(wire, NAME)
-    fields = wire[kind]
-    extra = leftovers(wire, ("type", kind, "cache_control"))
-    if inner := leftovers(fields, shared.FUNCTION_FIELDS):
-        extra = {**(extra or {}), kind: inner}
-    return shared.decode_declaration(
-        kind,
-        fields,
-        strict=bool(fields.get("strict")),
-        cache=wire.get("cache_control"),
-        extra=extra,
-        dialect=NAME if extra else None,
-    )
-
-
-def encode_tools(tools: Sequence[Declaration | Builtin]) -> list[JSON]:
-    return [_encode_tool(tool) for tool in tools]
-
-
-def _encode_tool(tool: Declaration | Builtin) -> JSON:
-    if isinstance(tool, Builtin):
-        if tool.data is None or tool.dialect not in (None, NAME):
-            raise NotPortable(
-                f"{NAME} has no built-in {tool.kind!r}. Use openai-responses.", feature=tool.kind
-            )
-        return tool.data
-    fields = shared.encode_declaration(tool)
-    if tool.free_text is None:
-        if tool.strict:
-            fields["strict"] = True
-    elif tool.free_text["type"] == "grammar":
-        fields["format"] = _tagged("grammar", leftovers(tool.free_text, ("type",)) or {})
-    wire = _tagged("function" if tool.free_text is None else "custom", fields)
-    if tool.cache:
-        wire["cache_control"] = tool.cache
-    return restored(wire, tool.extra)
-
-
-def _tagged(kind: str, fields: JSON) -> JSON:
-    return {"type": kind, kind: fields}

@@ -14,15 +14,17 @@ from toolwire.core.events import Delta, ReasoningDelta, TextDelta
 from toolwire.core.json import JSON, merge
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
-from toolwire.dialects.failures import provider_error
+from toolwire.dialects.extras import leftovers
+from toolwire.dialects.failures import raise_reported
 from toolwire.dialects.openai_chat.calls import CallAssembler
 from toolwire.dialects.openai_chat.messages import reasoning_text, thinking_text
 from toolwire.dialects.openai_chat.reply import decode_reply, encode_reply, raise_if_failed
 from toolwire.dialects.openai_shared import encode_error
-from toolwire.dialects.wire import frame, leftovers
+from toolwire.dialects.wire import frame
 
 _PROSE_FIELDS = ("refusal", "reasoning_content", "reasoning")
-_OTHER_CHOICES = Note("extra-choices", "dropped", "/choices", "Only the first choice is read.")
+_UNKEPT = ("choices", "error", "obfuscation", "object", "type")
+_OTHER_CHOICES = Note("other-candidates", "dropped", "/choices", "Only the first choice is read.")
 
 
 class StreamDecoder:
@@ -67,9 +69,8 @@ class StreamDecoder:
         fields = {key: value for key, value in event.items() if value}
         if usage := fields.get("usage") or fields.get("x_groq", {}).get("usage"):
             fields["usage"] = self._body.get("usage", {}) | (leftovers(usage, ()) or {})
-        self._body |= leftovers(fields, ("choices", "error", "obfuscation", "object")) or {}
-        if fields.get("error") or "error" in (event.get("object"), event.get("type")):
-            raise provider_error(None, event)
+        self._body |= leftovers(fields, _UNKEPT) or {}
+        raise_reported(event)
 
     def _read_choice(self, choice: JSON) -> None:
         raise_if_failed(choice)

@@ -11,15 +11,9 @@ from typing import Any
 
 from toolwire.core.json import JSON
 from toolwire.core.messages import Media, Opaque, Text
-from toolwire.dialects.openai_shared import (
-    decode_media,
-    extra_of,
-    file_name,
-    media_url,
-    spelt,
-)
-from toolwire.dialects.replay import restored
-from toolwire.dialects.wire import leftovers, present
+from toolwire.dialects.extras import extra_of, leftovers, restored, spelt
+from toolwire.dialects.openai_shared import decode_media, file_name, media_url
+from toolwire.dialects.wire import present
 
 Content = Text | Media | Opaque
 

@@ -27,6 +27,7 @@ from toolwire.core.messages import (
     ToolResult,
 )
 from toolwire.core.tools import Declaration
+from toolwire.dialects.extras import extra_of, leftovers, restored, spelt
 from toolwire.dialects.openai_responses.content import (
     Content,
     decode_content,
@@ -34,14 +35,9 @@ from toolwire.dialects.openai_responses.content import (
     encode_part,
 )
 from toolwire.dialects.openai_responses.tools import NAME, decode_tools
-from toolwire.dialects.openai_shared import (
-    call_arguments,
-    extra_of,
-    spelt,
-    take,
-)
-from toolwire.dialects.replay import message_from, restored
-from toolwire.dialects.wire import leftovers
+from toolwire.dialects.openai_shared import call_arguments
+from toolwire.dialects.turns import message_from
+from toolwire.dialects.wire import picked
 
 ORIGIN = Origin(NAME)
 
@@ -100,7 +96,7 @@ def _decode_message(item: JSON, role: Role) -> Message:
     if len(item) > 2 or role == "system":
         extra = extra_of(
             leftovers(item, _MESSAGE_FIELDS),
-            take(item, ("type", *_IDENTITY)),
+            picked(item, ("type", *_IDENTITY)),
             _role=role == "system" and item["role"],
         )
     return message_from(ORIGIN, role, tuple(decode_content(item["content"])), extra)
@@ -115,7 +111,7 @@ def _decode_result(item: JSON) -> ToolResult:
         "",
         tuple(decode_content(output)),
         free_text=item["type"] == "custom_tool_call_output",
-        extra=extra_of(leftovers(item, _RESULT_FIELDS), take(item, _IDENTITY)),
+        extra=extra_of(leftovers(item, _RESULT_FIELDS), picked(item, _IDENTITY)),
     )
 
 
@@ -152,7 +148,7 @@ def reasoning_text(item: JSON) -> str:
 
 def _decode_call(item: JSON, after: str | None, cut: bool) -> ToolCall:
     custom = item["type"] == "custom_tool_call"
-    own = take(item, _IDENTITY)
+    own = picked(item, _IDENTITY)
     return ToolCall(
         item.get("call_id") or "",
         item["name"],
@@ -170,7 +166,7 @@ def _decode_opaque(item: JSON) -> Opaque:
         return Opaque(item, tools=tuple(added))
     # A generated image or a screenshot is base64, which tells a model nothing as text.
     pictorial = kind in ("image_generation_call", "computer_call_output")
-    told = take(item, _TELLING if pictorial else _TELLING + _TELLING_RESULTS)
+    told = picked(item, _TELLING if pictorial else _TELLING + _TELLING_RESULTS)
     text = f"[{kind}: {dumps(told).decode()}]" if told else ""
     return Opaque(item, text, essential=kind if kind in _ESSENTIAL else None)
 

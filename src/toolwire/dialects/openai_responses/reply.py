@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import time
 
-from msgspec.structs import replace
-
 from toolwire.core.json import JSON
 from toolwire.core.messages import Media, Message, Opaque, Part, Reasoning, Text
 from toolwire.core.replies import Reply, Stop
 from toolwire.dialects import openai_shared as shared
-from toolwire.dialects.failures import provider_error
+from toolwire.dialects.extras import extra_of, leftovers, restored, spelt
+from toolwire.dialects.failures import provider_error, raise_reported
 from toolwire.dialects.openai_responses.messages import ORIGIN, decode_assistant, encode_assistant
 from toolwire.dialects.openai_responses.tools import NAME
-from toolwire.dialects.replay import restored
-from toolwire.dialects.wire import leftovers, new_id
+from toolwire.dialects.replies import readable_in, with_call_ids
+from toolwire.dialects.wire import new_id, picked
 
 _BODY_FIELDS = frozenset({"id", "object", "model", "output", "output_text", "status", "usage"})
 _REASONS: dict[str, Stop] = {
@@ -31,10 +30,12 @@ _NEWS = ("moderation", "content_filters", "citations", "conversation")
 
 
 def decode_reply(body: JSON) -> Reply:
-    if body.get("error") or body.get("status") == "failed":
+    raise_reported(body)
+    if body.get("status") == "failed":
         raise provider_error(None, body)
     parts = decode_assistant(body["output"], cut=body.get("status") == "incomplete")
-    answer, refusal = shared.answer_parts(parts, body.get("id"))
+    parts, refusal = shared.split_refusal(parts)
+    answer, _ = with_call_ids(parts, body.get("id"))
     message = Message("assistant", answer, ORIGIN)
     stop, detail = _stop(body, message)
     return Reply(
@@ -45,8 +46,8 @@ def decode_reply(body: JSON) -> Reply:
         detail=refusal or detail,
         id=body.get("id"),
         model=body.get("model"),
-        extra=shared.extra_of(
-            shared.take(body, _NEWS),
+        extra=extra_of(
+            picked(body, _NEWS),
             leftovers(body, _BODY_FIELDS.union(_NEWS)),
             _usage=body.get("usage"),
         ),
@@ -61,7 +62,7 @@ def _stop(body: JSON, message: Message) -> tuple[Stop, str]:
     if status not in (None, "completed", "complete"):
         return "other", f"The response is {status}."
     if calls := message.calls:
-        statuses = [(shared.spelt(call.extra, "_item") or {}).get("status") for call in calls]
+        statuses = [(spelt(call.extra, "_item") or {}).get("status") for call in calls]
         return "length" if "incomplete" in statuses else "tool_calls", ""
     items = [part.data for part in message.parts if isinstance(part, Opaque)]
     answered = {item.get("call_id") for item in items if item.get("type", "").endswith("_output")}
@@ -74,10 +75,9 @@ def _stop(body: JSON, message: Message) -> tuple[Stop, str]:
 
 
 def encode_reply(reply: Reply) -> JSON:
-    own = shared.is_own(reply, NAME)
-    extra = reply.extra if own else None
+    reply = readable_in(NAME, reply, thoughts=True)
     refusal = reply.detail if reply.stop == "refusal" and reply.detail not in _REASONS else ""
-    parts = [_as_output(part, own) for part in reply.message.parts]
+    parts = [_as_output(part) for part in reply.message.parts]
     if refusal:
         parts.append(Text(refusal, extra={"_refusal": True, "_item": {}}))
     output = encode_assistant([part for part in parts if part is not None])
@@ -87,10 +87,10 @@ def encode_reply(reply: Reply) -> JSON:
         "status": reply.raw_stop,
         "model": reply.model or "",
         "output": [_completed(item) for item in output],
-        "usage": shared.encode_usage(reply.usage, extra, "input", "output"),
+        "usage": shared.encode_usage(reply.usage, reply.extra, "input", "output"),
     }
-    restored(body, extra)
-    if not (own and reply.raw_stop and _stop(body, reply.message)[0] == reply.stop):
+    restored(body, reply.extra)
+    if not (reply.raw_stop and _stop(body, reply.message)[0] == reply.stop):
         finished = reply.stop in ("end", "tool_calls") or (refusal and not reply.message.calls)
         reason = next((word for word, stop in _REASONS.items() if stop == reply.stop), None)
         body["status"] = "completed" if finished else "incomplete"
@@ -103,17 +103,15 @@ def with_required_fields(body: JSON) -> JSON:
     return {"created_at": int(time.time()), "error": None, **required, **body}
 
 
-def _as_output(part: Part, own: bool) -> Part | None:
-    """`part` with nothing that another dialect put in it, and in a form that an item can hold."""
+def _as_output(part: Part) -> Part | None:
+    """`part` in a form that an item can hold."""
     match part:
-        case Reasoning() if not (own and part.data):
+        case Reasoning() if not part.data:
             summary = [{"type": "summary_text", "text": part.text}]
             return Reasoning(part.text, {"summary": summary}) if part.text else None
         case Media() if part.mime_type.startswith("image/") and part.data:
             return Opaque({"type": "image_generation_call", "result": part.data})
-        case Opaque() if not own:
-            return None
-    return part if own else replace(part, extra=None)
+    return part
 
 
 def _completed(item: JSON) -> JSON:

@@ -12,10 +12,10 @@ from toolwire.core.json import JSON
 from toolwire.core.messages import Message, Text
 from toolwire.core.requests import Request
 from toolwire.dialects import openai_shared as shared
+from toolwire.dialects.extras import extra_of, leftovers, restored
 from toolwire.dialects.openai_responses.messages import decode_messages, encode_messages
 from toolwire.dialects.openai_responses.tools import NAME, decode_tools, encode_tools
-from toolwire.dialects.replay import restored
-from toolwire.dialects.wire import leftovers, present
+from toolwire.dialects.wire import present
 
 _SERVER_STATE = ("previous_response_id", "conversation", "prompt")
 
@@ -41,7 +41,7 @@ def decode_request(body: JSON) -> Request:
         output=output,
         settings=settings,
         stream=bool(rest.pop("stream", False)),
-        extra=shared.extra_of(
+        extra=extra_of(
             rest,
             stated,
             reasoning=leftovers(reasoning, ("effort",)),

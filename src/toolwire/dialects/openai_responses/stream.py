@@ -17,7 +17,8 @@ from toolwire.dialects.openai_responses.reply import (
     with_required_fields,
 )
 from toolwire.dialects.openai_responses.tools import NAME
-from toolwire.dialects.openai_shared import encode_error, is_own
+from toolwire.dialects.openai_shared import encode_error
+from toolwire.dialects.replies import is_own
 from toolwire.dialects.wire import frame, new_id
 
 # By the name that their events share: the kind of item, the list in it that holds the text (if

@@ -13,8 +13,7 @@ from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Declaration, Dialect
 from toolwire.dialects import openai_shared as shared
-from toolwire.dialects.replay import restored
-from toolwire.dialects.wire import leftovers
+from toolwire.dialects.extras import extra_of, leftovers, restored, spelt
 
 NAME: Dialect = "openai-responses"
 
@@ -43,7 +42,7 @@ def _decode_tool(wire: JSON, group: JSON | None) -> Declaration:
     extra = leftovers(wire, _TOOL_FIELDS)
     if group or strict is None:
         unread = group and leftovers(group, ("type", "name", "description", "tools"))
-        extra = shared.extra_of(extra, _strict_omitted=strict is None, _namespace=unread)
+        extra = extra_of(extra, _strict_omitted=strict is None, _namespace=unread)
     return shared.decode_declaration(
         wire["type"],
         wire,
@@ -62,7 +61,7 @@ def encode_tools(tools: Sequence[Declaration | Builtin]) -> list[JSON]:
         wires = [_encode_tool(tool) for tool in members]
         if namespace:
             group = {"type": "namespace", "name": namespace[0], "description": namespace[1]}
-            unread = shared.spelt(getattr(members[0], "extra", None), "_namespace") or {}
+            unread = spelt(getattr(members[0], "extra", None), "_namespace") or {}
             wires = [{**group, **unread, "tools": wires}]
         encoded += wires
     return encoded
@@ -78,7 +77,7 @@ def _encode_tool(tool: Declaration | Builtin) -> JSON:
     wire = {"type": "custom" if tool.free_text else "function", **shared.encode_declaration(tool)}
     if not tool.free_text:
         # Left unsaid, it makes optional arguments required, so only a source that did so gets null.
-        unsaid = tool.strict is None and shared.spelt(tool.extra, "_strict_omitted")
+        unsaid = tool.strict is None and spelt(tool.extra, "_strict_omitted")
         wire["strict"] = None if unsaid else bool(tool.strict)
     if tool.deferred:
         wire["defer_loading"] = True

@@ -1,0 +1,64 @@
+"""Keeping the wire fields that have no canonical place in an `extra`, and writing them back.
+
+A public key is a field as it came, and leaving it out needs a note. A private key starts with `_`
+and records how something was spelt. Under `_stated` are the fields that change no meaning, such as
+a timestamp or a default spelt out: they go back to their own dialect, and are no loss to another.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Any
+
+from toolwire.core.json import JSON, merge
+
+
+def leftovers(wire: JSON, known: Container[str]) -> JSON | None:
+    """The fields of `wire` that the caller did not read and that say something.
+
+    >>> leftovers({"role": "user", "name": "ops", "refusal": None}, {"role"})
+    {'name': 'ops'}
+    """
+    rest = None
+    for key in wire:
+        if key not in known and (value := wire[key]) is not None and value != []:
+            rest = rest or {}
+            rest[key] = value
+    return rest
+
+
+def extra_of(rest: JSON | None, stated: JSON | None = None, **nested: Any) -> JSON | None:
+    """An `extra`: the unread fields, the `stated` ones, and those of `nested` that are set."""
+    for key, value in nested.items():
+        if value:
+            rest = {**(rest or {}), key: value}
+    return {**(rest or {}), "_stated": stated} if stated else rest or None
+
+
+def set_aside(extra: JSON | None, defaults: JSON) -> JSON | None:
+    """Move the fields of `extra` that only state a default under `_stated`, in place.
+
+    >>> set_aside({"is_error": False, "status": "running"}, {"is_error": False})
+    {'status': 'running', '_stated': {'is_error': False}}
+    """
+    if extra:
+        for key, default in defaults.items():
+            if extra.get(key) == default:
+                extra.setdefault("_stated", {})[key] = extra.pop(key)
+    return extra
+
+
+def spelt(extra: JSON | None, key: str) -> Any:
+    """The spelling that a decoder recorded under a private key, if any."""
+    return extra.get(key) if extra else None
+
+
+def restored(wire: JSON, extra: JSON | None) -> JSON:
+    """`wire`, changed to hold `extra`'s public fields and its `_stated` ones."""
+    if extra:
+        for key, value in extra.items():
+            if key == "_stated":
+                wire.update(merge(dict(value), wire))
+            elif not key.startswith("_"):
+                merge(wire, {key: value})
+    return wire

@@ -1,0 +1,41 @@
+"""The official SDKs' objects, as the wire JSON that they stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from toolwire.core.errors import InputError
+from toolwire.dialects.guards import MISSHAPEN, fault
+
+# What the official SDKs add to a reply for their users.
+_SDK_ADDITIONS = {
+    "parsed": True,
+    "sdk_http_response": True,
+    "automatic_function_calling_history": True,
+    "parsed_output": True,
+    "content": {"__all__": {"parsed_output"}},
+}
+
+
+def plain(value: Any) -> Any:
+    """A copy of `value` as wire JSON, whatever objects of the official SDKs it holds."""
+    try:
+        return msgspec.to_builtins(value, enc_hook=_dump, str_keys=True)
+    except MISSHAPEN as error:
+        reason = fault(error) if isinstance(error, RecursionError) else error
+        raise InputError(
+            f"The payload is not JSON or an official SDK's object: {reason}."
+        ) from None
+
+
+def _dump(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if not hasattr(value, "model_dump"):
+        raise TypeError(f"it holds a value of type {type(value).__name__}")
+    return value.model_dump(
+        by_alias=True, exclude_unset=True, exclude_none=True, exclude=_SDK_ADDITIONS, warnings=False
+    )
