@@ -133,3 +133,23 @@ def test_recorded_requests(dialect):
                 assert error.feature in report.targets[to].features  # noqa: PT017
             else:
                 assert report.targets[to].verdict == "ship", record["id"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "strict", "to"),
+    [
+        (holding({"type": "array"}), None, "openai-chat"),
+        (holding({"oneOf": [TEXT, {"type": "boolean"}]}), True, "openai-chat"),
+        (holding(TEXT, required=[]), True, "openai-responses"),
+        (holding({"$ref": "#/$defs/x", "minLength": 1}, **NAMED), True, "openai-chat"),
+        (holding(TEXT, anyOf=[{"required": ["a"]}]), None, "anthropic"),
+        (holding(TEXT, "$filter"), None, "anthropic"),
+        (holding({"type": "STRING"}), None, "anthropic"),
+        (holding({"type": "integer", "maximum": 5}), True, "anthropic"),
+        (holding({"$ref": "#"}), None, "gemini"),
+    ],
+)
+def test_a_schema_refusal_quotes_the_provider(schema, strict, to):
+    found = target([tool("t", schema, strict=strict)], to)
+    (quoted,) = {f.evidence.error for f in found.findings if f.code == "refused-as-is"}
+    assert quoted in refused(found, codec(to).encode_tools([Declaration("t", "", schema, strict)]))

@@ -6,6 +6,8 @@ The compiler leaves an accepted schema alone, so each change that it has to make
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -54,6 +56,7 @@ _WORDS = {
     "largest_min_items": ("minItems may be {value} at most.", "State it in the description."),
 }
 _ROOT = "The root must be an object schema.", 'Give the root "type": "object".'
+_UNVERIFIED = replace(FORMAT, grade="unverified")
 _RESPELL = "Write the schema as JSON Schema 2020-12."
 _OTHER = "Declare the schema as --diff shows it, or send it through toolwire."
 
@@ -79,7 +82,7 @@ def _causes(
     tool: Declaration, profile: Profile, notes: Sequence[Note]
 ) -> Iterator[tuple[str, str, str, Basis]]:
     if not matcher(profile.name_pattern)(tool.name):
-        basis = profile_basis(profile, "name_pattern") or replace(FORMAT, grade="unverified")
+        basis = profile_basis(profile, "name_pattern") or _UNVERIFIED
         yield "", f"A tool's name must match {profile.name_pattern}.", "Rename the tool.", basis
     for note in notes:
         if note.code == "duplicate-tool":
@@ -99,7 +102,7 @@ def _causes(
     # A server that we know nothing of gets cautious rules, which are no evidence of a refusal.
     known = profile_basis(profile, "schema") or (tool.strict and profile.strict_by_default)
     for path, cause, fix, basis in causes:
-        yield path, cause, fix, basis if known else replace(basis, grade="unverified")
+        yield path, cause, fix, basis if known else replace(basis, grade="unverified", error=None)
 
 
 def budget_basis(profile: Profile, note: Note) -> Basis:
@@ -119,42 +122,41 @@ def _is_needed(note: Note, tool: Declaration) -> bool:
 
 def _cause(note: Note, tool: Declaration, rules: SchemaRules) -> tuple[str, str, str, Basis] | None:
     """None for a change that only follows from another."""
-    keyword = note.path.rpartition("/")[2]
+    parent, _, keyword = note.path.rpartition("/")
+    known = partial(schema_basis, rules, quote=keyword)
     if note.code == "respelt":
-        # Only a provider that vets schemas is known to mind an older spelling.
-        vets = (rules.typed or rules.refused_at_root) and keyword != "nullable"
-        basis = STANDARD if vets else replace(STANDARD, grade="unverified")
+        basis = known("nullable" if keyword == "nullable" else "spelling") or _UNVERIFIED
         return note.path, f"{keyword} is not valid JSON Schema 2020-12 as written.", _RESPELL, basis
     rule = schema_rule(note, rules)
     if note.code.startswith("root-"):
+        if not tool.schema:
+            return "", *_ROOT, known("empty-root") or _UNVERIFIED
         if str(tool.schema.get("type")).lower() != "object":
-            # An empty schema passes on some providers as a tool without arguments.
-            lenient = not tool.schema and (rules.needs_root_properties or not rules.refused_at_root)
-            return "", *_ROOT, replace(FORMAT, grade="unverified") if lenient else FORMAT
+            return "", *_ROOT, known("other-root") or FORMAT
         rule = "closed" if rules.closed else "needs_root_properties"
-    found = schema_basis(rules, rule)
+    elif note.code == "reference-inlined" and known("reference_siblings"):
+        with suppress(LookupError, TypeError, ValueError):  # The path may be a respelt one.
+            if len(nodes.resolve(tool.schema, nodes.reference(parent))[1]) > 1:
+                rule = "reference_siblings"
+    found = known(rule) and known(_case(note, tool), rule)
     if found is None:
         return None
-    if _is_precaution(note, tool, rules):
-        found = replace(found, grade="unverified")
     if rule == "keywords" and note.code.endswith(("-described", "-dropped", "-any-of", "-merged")):
         fix = "Remove the keyword, or send the tool through toolwire."
         return note.path, f"{keyword} is not accepted in this mode.", fix, found
-    cause, fix = (
-        (words.format(keyword=keyword, value=getattr(rules, rule)) for words in _WORDS[rule])
-        if rule in _WORDS
-        else (note.message, _OTHER)
-    )
+    if rule not in _WORDS:
+        return note.path, note.message, _OTHER, replace(found, error=None)
+    cause, fix = (each.format(keyword=keyword, value=getattr(rules, rule)) for each in _WORDS[rule])
     return note.path, cause, fix, found
 
 
-def _is_precaution(note: Note, tool: Declaration, rules: SchemaRules) -> bool:
-    """Whether the compiler applies a rule beyond the cases that its evidence covers."""
-    if note.code == "property-renamed":
-        return note.path.count("/") > 2
-    if note.code == "enum-typed" and b'"const"' not in dumps(tool.schema):
-        return rules.type_lists
-    if note.code in ("enum-typed", "all-of-merged"):
-        return not rules.all_required and rules.type_lists and note.path != "/allOf"
-    # Annotations have been seen to be refused only where the schema is a fixed set of fields.
-    return note.code.startswith("annotation-") and rules.type_lists
+def _case(note: Note, tool: Declaration) -> str:
+    """The name under which a profile may hold evidence for just this kind of change."""
+    match note.code:
+        case "property-renamed" if note.path.count("/") > 2:
+            return "nested-name"
+        case "enum-typed":
+            return "untyped-const" if b'"const"' in dumps(tool.schema) else "untyped-enum"
+        case "all-of-merged" if note.path != "/allOf":
+            return "all-of"
+    return "annotation" if note.code.startswith("annotation-") else ""

@@ -5,6 +5,7 @@ The rules themselves are in `profiles`. This only names them.
 
 from __future__ import annotations
 
+from itertools import product
 from typing import NamedTuple
 
 from toolwire.audit.report import Basis, Finding, Place, Section, Severity
@@ -155,9 +156,13 @@ def schema_rule(note: Note, rules: SchemaRules) -> str:
     return "keywords" if rules.typed else ""
 
 
-def schema_basis(rules: SchemaRules, rule: str) -> Basis | None:
-    found = (Basis(rule, each.grade, each.date) for each in rules.evidence if each.rule == rule)
-    return next(found, None)
+def schema_basis(rules: SchemaRules, *names: str, quote: str | None = None) -> Basis | None:
+    """The first of these cases or rules to have evidence, with its error on the keyword `quote`."""
+    for name, row in product(names, rules.cases + rules.evidence):
+        if row.rule == name:
+            error = "" if quote is None else row.error.replace("{keyword}", quote)
+            return Basis(name, row.grade, row.date, error or None)
+    return None
 
 
 def profile_basis(profile: Profile, rule: str) -> Basis | None:

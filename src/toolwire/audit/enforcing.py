@@ -17,7 +17,7 @@ from toolwire.schema import nodes
 from toolwire.schema.checking import Checker
 from toolwire.schema.enforcement import Constraint, enforcement
 from toolwire.schema.lowering import lower
-from toolwire.schema.measuring import _levels
+from toolwire.schema.measuring import depth
 from toolwire.schema.normalising import by_content, normalise, parse, serialise
 from toolwire.schema.problems import Invalid
 from toolwire.schema.rules import SchemaRules
@@ -81,10 +81,8 @@ def limits(pairs: Sequence[Pair], profile: Profile) -> list[Limit]:
         if (pair.declared.strict or pair.sent.strict) and not pair.declared.free_text
     ]
     if rules.limits and strict:
-        depth = max(_levels(each.schema) for each in strict)
-        rows.append(
-            Limit("strict depth", depth, rules.limits.levels, schema_basis(rules, "limits"))
-        )
+        used = max(depth(each.schema) for each in strict)
+        rows.append(Limit("strict depth", used, rules.limits.levels, schema_basis(rules, "limits")))
     if profile.max_strict_tools is not None and strict:
         optionals = sum(each.optional_count for each in strict)
         rows += [

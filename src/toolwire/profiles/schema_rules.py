@@ -29,8 +29,9 @@ def schema_rules(name: str) -> SchemaRules:
         raise InputError(f"No schema rules are called {name!r}. Use {', '.join(rule_names())}.")
     own = dict(_tables()[name])
     base = _tables().get(own.pop("like", ""), {})
-    evidence = {row[0]: row for table in (base, own) for row in table.get("evidence", ())}
-    fields = {**base, **own, "name": name, "evidence": list(evidence.values())}
+    fields = {**base, **own, "name": name}
+    for key in ("evidence", "cases"):
+        fields[key] = list({row[0]: row for t in (base, own) for row in t.get(key, ())}.values())
     return msgspec.convert(fields, SchemaRules)
 
 

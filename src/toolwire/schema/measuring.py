@@ -33,7 +33,7 @@ def excess(wire: JSON, limits: Limits) -> str | None:
     long = [n for n, values in zip(lengths, enums, strict=True) if len(values) > limits.long_enum]
     counts = {
         "properties": (len(properties), limits.properties),
-        "levels of nesting": (_levels(wire), limits.levels),
+        "levels of nesting": (depth(wire), limits.levels),
         "enum values": (sum(len(node.get("enum", ())) for node in every), limits.enum_values),
         "characters in names and values": (
             sum(map(len, properties + definitions)) + sum(lengths),
@@ -47,10 +47,10 @@ def excess(wire: JSON, limits: Limits) -> str | None:
     return None
 
 
-def _levels(node: Node) -> int:
+def depth(node: Node) -> int:
     """The depth of objects in `node`. The root and each definition count separately."""
     if not isinstance(node, dict):
         return 0
     own = "properties" in node
-    inner = [_levels(n) + (own and k not in nodes.DEFINITIONS) for k, _, n in nodes.children(node)]
+    inner = [depth(n) + (own and k not in nodes.DEFINITIONS) for k, _, n in nodes.children(node)]
     return max(inner, default=int(own))

@@ -6,11 +6,13 @@ from msgspec import Struct
 
 
 class Evidence(Struct, frozen=True, array_like=True):
-    """Why we believe a rule. `rule` is the name of a field of `SchemaRules`."""
+    """Why we believe a rule. `rule` is the name of a field of `SchemaRules`, or of a case."""
 
     rule: str
     grade: Literal["recorded", "sdk", "docs", "reports", "libraries", "unverified"]
     date: str
+    #: Part of the provider's refusal, where `{keyword}` stands for the keyword at fault.
+    error: str = ""
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
@@ -63,6 +65,8 @@ class SchemaRules(Struct, frozen=True, cache_hash=True, forbid_unknown_fields=Tr
     type_lists: bool = True
     limits: Limits | None = None
     evidence: tuple[Evidence, ...] = ()
+    #: Whether a particular case is refused, where the evidence for the rules does not tell.
+    cases: tuple[Evidence, ...] = ()
 
     @property
     def typed(self) -> bool:
