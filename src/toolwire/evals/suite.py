@@ -11,7 +11,6 @@ from difflib import get_close_matches
 from msgspec.structs import replace
 
 from toolwire.core.errors import InputError
-from toolwire.core.tools import Builtin, Declaration
 from toolwire.evals.cases import EVERY_TOOL, Case, Expected, Task
 from toolwire.evals.matching import matchers_used
 from toolwire.evals.reading import CaseSource, StrPath, read_cases
@@ -54,9 +53,6 @@ class Suite:
         if sample is not None and sample < len(self.cases):
             ids = set(random.Random(seed).sample(sorted(case.id for case in self.cases), sample))
             self.cases = [case for case in self.cases if case.id in ids]
-
-    def declarations(self, case: Case) -> Sequence[Declaration | Builtin]:
-        return self.box.declarations if case.tools is None else case.tools
 
     def validators(self, case: Case) -> Mapping[str, Validator]:
         if case.tools is None:

@@ -20,8 +20,7 @@ from toolwire.evals.results import Answer, Call, Verdict
 from toolwire.evals.scoring import Scorer
 from toolwire.execution.toolbox import Toolbox
 from toolwire.schema.validation import Validator
-
-_REFUSED = {"UNKNOWN_TOOL", "INVALID_JSON", "INVALID_ARGUMENTS", "TRUNCATED", "DENIED"}
+from toolwire.state.records import REFUSED
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,8 +123,8 @@ def score_task(
 
 
 def _missing(route: tuple[Expected, ...], answer: Answer, scorer: Scorer) -> list[str]:
-    # A call that was refused never reached its tool. One that the tool failed was still made.
-    made = [call for call in answer.calls if call.error not in _REFUSED]
+    # A call that its tool failed was still made.
+    made = [call for call in answer.calls if call.error not in REFUSED]
     partner = assign(
         [
             [

@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from toolwire.core.messages import Media, Message, Opaque, Reasoning, ToolResult
-from toolwire.state.records import LoggedCall
-
-# The call itself was wrong, or a person said no to it.
-_BAD_CALLS = {"UNKNOWN_TOOL", "INVALID_JSON", "INVALID_ARGUMENTS", "TRUNCATED", "DENIED"}
+from toolwire.state.records import REFUSED, LoggedCall
 
 
 class Unfit(Exception):
@@ -17,7 +14,7 @@ class Unfit(Exception):
 
 def check_calls(calls: Iterable[LoggedCall]) -> None:
     """A valid call that its tool failed to carry out is no fault of the model's, so it passes."""
-    if any(call.error in _BAD_CALLS or not isinstance(call.args, dict) for call in calls):
+    if any(call.error in REFUSED or not isinstance(call.args, dict) for call in calls):
         raise Unfit("a call was invalid or denied")
 
 

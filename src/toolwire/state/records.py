@@ -29,6 +29,8 @@ CREATE TABLE IF NOT EXISTS log_tools (digest TEXT PRIMARY KEY, tools TEXT);
 """
 
 Status = Literal["done", "paused", "failed", "cancelled"]
+#: The errors of a call that never reached its tool: it was wrong, or a person said no to it.
+REFUSED = frozenset({"UNKNOWN_TOOL", "INVALID_JSON", "INVALID_ARGUMENTS", "TRUNCATED", "DENIED"})
 
 
 class Record(Struct, frozen=True, kw_only=True):
