@@ -109,3 +109,18 @@ def test_the_message_is_the_providers_and_bounded():
 )
 def test_an_error_is_passed_on_with_a_status_of_its_kind(error, status):
     assert status_of(error) == status
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "image_too_small",
+        "image_parse_error",
+        "image_file_not_found",
+        "failed_to_download_image",
+        "data_residency_mismatch",
+    ],
+)
+def test_a_response_that_failed_on_its_input_is_not_retried(code):
+    error = provider_error(None, {"status": "failed", "error": {"code": code, "message": "No."}})
+    assert (type(error).__name__, error.retryable) == ("BadRequestError", False)

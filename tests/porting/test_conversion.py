@@ -190,3 +190,35 @@ def test_json_mode_gets_the_word_that_openai_demands(target, prompt, added):
     converted = port(request, target)
     assert ("Answer in JSON." in json.dumps(converted.payload)) is added
     assert ("json-requested" in codes(converted)) is added
+
+
+@pytest.mark.parametrize(
+    ("url", "mime_type"),
+    [
+        ("https://example.com/cat.png?size=2", "image/png"),
+        ("https://example.com/cat", "image/jpeg"),
+        ("R0lGODlh", "image/gif"),
+    ],
+)
+def test_a_guessed_media_type_has_a_note(url, mime_type):
+    picture = {"type": "image_url", "image_url": {"url": url}}
+    ported = tw.convert({"messages": [{"role": "user", "content": [picture]}]}, "gemini")
+    [source] = ported.payload["contents"][0]["parts"][0].values()
+    assert source["mimeType"] == mime_type
+    assert [note.path for note in ported.notes if note.code == "media-typed"] == ["/messages/0"]
+
+
+def test_a_bare_image_reaches_anthropic_with_a_type():
+    picture = {"type": "image_url", "image_url": {"url": "iVBORw0KGgo="}}
+    ported = tw.convert({"messages": [{"role": "user", "content": [picture]}]}, "anthropic")
+    assert ported.payload["messages"][0]["content"][0]["source"]["media_type"] == "image/png"
+
+
+def test_a_replys_notes_point_into_it():
+    thinking = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+    reply = {"type": "message", "content": [thinking], "stop_reason": "pause_turn", "own": 1}
+    assert [(note.code, note.path) for note in tw.convert(reply, "gemini").notes] == [
+        ("reasoning-dropped", "/content"),
+        ("field-dropped", ""),
+        ("stop-changed", "/stop_reason"),
+    ]

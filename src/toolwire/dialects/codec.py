@@ -55,6 +55,8 @@ class Codec(Protocol):
     NAME: Dialect
     #: The request field that holds the conversation.
     MESSAGES_FIELD: str
+    #: By canonical path, the paths at which a payload may hold it, with spaces between them.
+    PLACES: dict[str, str]
 
     def decode_request(self, body: JSON) -> Request: ...
 

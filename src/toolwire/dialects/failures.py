@@ -78,6 +78,8 @@ _IMPLIED_STATUS = {
     "unauthenticated": 401,
     "invalid_api_key": 401,
     "permission": 403,
+    "image": 400,
+    "data_residency": 400,
     "not_found": 404,
     "invalid": 400,
     "too_large": 400,

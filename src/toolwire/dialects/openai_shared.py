@@ -129,10 +129,12 @@ def encode_choice(request: Request, tagged: Callable[[str, JSON], JSON]) -> JSON
     if choice is None:
         return {}
 
+    custom = set()
+    if choice.tool_name or choice.allowed:
+        custom = {t.name for t in request.tools if isinstance(t, Declaration) and t.free_text}
+
     def reference(name: str) -> JSON:
-        declared = (tool for tool in request.tools if isinstance(tool, Declaration))
-        custom = any(tool.free_text and tool.name == name for tool in declared)
-        return tagged("custom" if custom else "function", {"name": name})
+        return tagged("custom" if name in custom else "function", {"name": name})
 
     wire: str | JSON = "required" if choice.mode == "any" else choice.mode
     if choice.tool_name is not None:

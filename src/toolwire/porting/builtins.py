@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge
 from toolwire.core.notes import Note
-from toolwire.core.requests import Request
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
 from toolwire.dialects.extras import leftovers
@@ -17,24 +14,6 @@ from toolwire.profiles.profile import Profile
 
 def is_native(tool: Builtin, profile: Profile) -> bool:
     return tool.data is not None and tool.dialect == profile.dialect
-
-
-def field_tools(request: Request, declared: Sequence[Declaration | Builtin]) -> list[Builtin]:
-    """The built-in tools that a request's fields stand for. `_at` is the field's path."""
-    extra, found = request.extra or {}, []
-    if isinstance(options := extra.get("web_search_options"), dict):
-        data = {**options, "_at": "/web_search_options"}
-        match options.get("user_location"):
-            case {"approximate": dict(place)}:
-                data["user_location"] = {"type": "approximate", **place}
-        found.append(Builtin("web_search", data, request.dialect))
-    known = [tool.data.get("_server") for tool in declared if type(tool) is Builtin and tool.data]
-    servers = extra.get("mcp_servers")
-    for index, server in enumerate(servers if isinstance(servers, list) else ()):
-        if server not in known:
-            data = {"_server": server, "_at": f"/mcp_servers/{index}"}
-            found.append(Builtin("mcp", data, "anthropic"))
-    return [tool for tool in found if tool not in declared]
 
 
 def as_function(tool: Builtin, profile: Profile, notes: list[Note]) -> Declaration | Builtin:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from toolwire.core.json import dumps
-from toolwire.core.messages import ToolCall
+from toolwire.core.messages import Part, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.tools import Declaration
 from toolwire.porting.names import alias, matcher
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import Lowered
+from toolwire.schema.nodes import fingerprint
 from toolwire.schema.problems import UNREADABLE, Invalid
 
 #: A tool's namespace, if any, and its name.
@@ -40,13 +42,16 @@ class CallMap:
     def _sent(self) -> dict[Key, FittedTool]:
         return {key_of(fit.wire): fit for fit in self._declared.values()}
 
+    @cached_property
+    def _by_name(self) -> dict[str, FittedTool]:
+        return {name: fit for (_, name), fit in reversed(self._declared.items())}
+
     def __contains__(self, key: Key) -> bool:
         return key in self._declared
 
     def wire_name(self, name: str) -> str | None:
         """What the tool declared as `name`, in any namespace, is sent as."""
-        fit = self._declared.get((None, name))
-        fit = fit or next((fit for key, fit in self._declared.items() if key[1] == name), None)
+        fit = self._declared.get((None, name)) or self._by_name.get(name)
         return fit.wire.name if fit else None
 
     def legal_name(self, name: str) -> str:
@@ -117,6 +122,23 @@ class CallMap:
             written=(call.name, call.arguments),
             extra=extra,
         )
+
+
+def without_repeats(parts: Sequence[Part], notes: list[Note]) -> Sequence[Part]:
+    """`parts` less each call that has the id, the name and the arguments of an earlier one."""
+    ids = [part.id for part in parts if type(part) is ToolCall]
+    if len(set(ids)) == len(ids):
+        return parts
+    kept, seen = [], set()
+    for part in parts:
+        if type(part) is ToolCall and part.id and (args := part.args) is not None:
+            if (key := (part.id, part.name, fingerprint(args))) in seen:
+                text = f"Call {part.id!r} came twice with the same arguments, and is kept once."
+                notes.append(Note("duplicate-call", "rewritten", "", text))
+                continue
+            seen.add(key)
+        kept.append(part)
+    return kept
 
 
 def as_object(call: ToolCall, notes: list[Note]) -> ToolCall:

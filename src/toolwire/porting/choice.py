@@ -62,8 +62,7 @@ def fit_choice(
         notes.append(Note("tools-withheld", "rewritten", _PATH, text))
         return Choosing(withholds_tools=True)
     way = "native" if choice.mode == "auto" else profile.forced_choice
-    offered = [tool for tool in tools.functions if choice.permits(tool.name)]
-    if way == "output" and offered:
+    if way == "output" and (offered := [t for t in tools.functions if choice.permits(t.name)]):
         text = f"{profile.label} ignores a forced choice, so its output format demands a call."
         notes.append(Note("choice-as-output", "rewritten", _PATH, text))
         return Choosing(output=_call_format(offered))

@@ -21,7 +21,7 @@ from toolwire.dialects.parsing import decode_request, parse
 from toolwire.dialects.sdk_objects import plain
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import matcher
-from toolwire.porting.places import regrouping, relocated
+from toolwire.porting.places import placed_in_reply, regrouping, relocated
 from toolwire.porting.plan import Fitted, Plan
 from toolwire.porting.replies import fit_reply
 from toolwire.profiles.models import profile_for, target_profile, vendor_of
@@ -222,7 +222,7 @@ def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
 def _reply(reply: Reply, profile: Profile) -> Converted:
     notes = list(reply.notes)
     body = codec(profile.dialect).encode_reply(fit_reply(reply, profile, notes))
-    return Converted(plain(body), list(dict.fromkeys(notes)), reply.model)
+    return Converted(plain(body), placed_in_reply(list(dict.fromkeys(notes)), reply), reply.model)
 
 
 def _restore(plan: Plan, fitted: Fitted | None, source: str, body: Any) -> Converted:

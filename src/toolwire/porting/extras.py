@@ -6,13 +6,12 @@ from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge
 from toolwire.core.notes import Note
 from toolwire.core.requests import Request
+from toolwire.dialects.field_tools import TOOL_FIELDS
 from toolwire.profiles.models import vendor_of
 from toolwire.profiles.profile import Profile
 
 # A provider's own bookkeeping, which tells another model nothing.
 _ENVELOPE = frozenset({"id", "status", "type", "index"})
-# These become tools, which have notes of their own.
-_TOOL_FIELDS = ("web_search_options", "mcp_servers")
 
 
 def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> list[Note]:
@@ -38,7 +37,8 @@ def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note
         known = request.model is None or vendor_of(request.model)
         shared = profile.shared_fields.get(request.dialect or "", ()) if known else ()
         for key, value in extra.items():
-            if key not in shared and key not in _TOOL_FIELDS and key[:1] != "_":
+            # The fields that become tools have notes of their own.
+            if key not in shared and key not in TOOL_FIELDS and key[:1] != "_":
                 inner = f" ({', '.join(value)})" if value and isinstance(value, dict) else ""
                 text = f"{profile.dialect} has no equivalent of {key}{inner}."
                 notes.append(Note("field-dropped", "dropped", f"/{key}", text))

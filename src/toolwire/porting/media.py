@@ -16,6 +16,14 @@ from toolwire.profiles.models import model_data
 from toolwire.profiles.profile import Profile
 
 _PROBE = "a file name"
+#: How files of each type begin, in base64.
+_OPENINGS = {
+    "JVBER": "application/pdf",
+    "iVBOR": "image/png",
+    "/9j/": "image/jpeg",
+    "R0lGOD": "image/gif",
+    "UklGR": "image/webp",
+}
 _TEXTUAL = matcher(r"text/.*|application/(.*\+)?(json|xml|yaml)")
 
 
@@ -25,11 +33,8 @@ def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> M
         if own:
             return media
         raise _refusal(profile, "a file that was uploaded to another provider", "file-id")
-    if media.mime_type == "application/*" and media.data is not None:
-        # Every PDF begins with `%PDF`, and no other document is taken without its type.
-        guess = "application/pdf" if media.data.startswith("JVBER") else "text/plain"
-        notes.append(Note("media-typed", "rewritten", "", f"A document without a type is {guess}."))
-        media = replace(media, mime_type=guess)
+    if media.mime_type.endswith("/*"):
+        media = _typed(media, profile, notes)
     mime_type = media.mime_type.partition(";")[0].lower()
     kind = mime_type.partition("/")[0]
     kind = kind if kind in ("image", "audio", "video") else "document"
@@ -59,6 +64,21 @@ def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> M
             notes.append(Note("document-inlined", "rewritten", "", f"{mime_type} is sent as text."))
             return text
     raise _refusal(profile, mime_type, kind, "Remove it, or choose a model that reads it")
+
+
+def _typed(media: Media, profile: Profile, notes: list[Note]) -> Media:
+    """`media` of which only the kind is known, with the type that its first bytes show."""
+    kind, data = media.mime_type.removesuffix("*"), media.data or ""
+    shown = (each for start, each in _OPENINGS.items() if data.startswith(start))
+    # No other document is taken without its type.
+    usual = "text/plain" if kind == "application/" and media.data is not None else None
+    if guess := next((each for each in shown if each.startswith(kind)), usual):
+        notes.append(Note("media-typed", "rewritten", "", f"Media without a type is {guess}."))
+        return replace(media, mime_type=guess)
+    if profile.typed_media:
+        text = f"{profile.label} needs the type of {media.mime_type}, so it is guessed by name."
+        notes.append(Note("media-typed", "rewritten", "", text))
+    return media
 
 
 def note_lost_name(media: Media, profile: Profile, notes: list[Note]) -> None:

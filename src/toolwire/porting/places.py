@@ -1,4 +1,4 @@
-"""Relates a decoded request to the payload that it was read from."""
+"""Relates a decoded request or reply to the payload that it was read from."""
 
 from __future__ import annotations
 
@@ -12,29 +12,10 @@ from msgspec.structs import replace
 from toolwire.core.json import JSON
 from toolwire.core.messages import Message
 from toolwire.core.notes import Note
+from toolwire.core.replies import Reply
 from toolwire.dialects.codec import Codec, codec
+from toolwire.porting.extras import dropped_fields
 from toolwire.profiles.profile import Profile
-
-#: Where the dialects keep what a canonical path names. The first that a payload has is meant.
-_PLACES = {
-    "settings/max_tokens": "max_completion_tokens max_tokens max_output_tokens"
-    " generationConfig/maxOutputTokens",
-    "settings/temperature": "generationConfig/temperature",
-    "settings/top_p": "generationConfig/topP",
-    "settings/top_k": "generationConfig/topK",
-    "settings/seed": "generationConfig/seed",
-    "settings/presence_penalty": "generationConfig/presencePenalty",
-    "settings/frequency_penalty": "generationConfig/frequencyPenalty",
-    "settings/stop": "stop_sequences generationConfig/stopSequences",
-    "settings/effort": "reasoning_effort reasoning/effort output_config/effort thinking"
-    " generationConfig/thinkingConfig",
-    "settings/thinking_budget": "thinking/budget_tokens generationConfig/thinkingConfig",
-    "tool_choice": "tool_choice toolConfig parallel_tool_calls",
-    "output": "response_format/json_schema/schema response_format text/format/schema text/format"
-    " output_config/format/schema generationConfig/responseJsonSchema"
-    " generationConfig/responseSchema generationConfig/responseMimeType",
-    "instructions": "system instructions systemInstruction",
-}
 
 
 def relocated(
@@ -54,11 +35,26 @@ def relocated(
         elif head == "messages":
             path = f"/{reader.MESSAGES_FIELD}"
         elif head == "settings":
-            path = _find(payload, path[1:]) or f"/{rest}"
-        elif head in _PLACES and (found := _find(payload, head)):
+            path = _find(payload, path[1:], reader) or f"/{rest}"
+        elif found := _find(payload, head, reader):
             path = f"{found}/{rest}" if rest else found
         moved.append(note if path == note.path else replace(note, path=path))
     return moved
+
+
+def placed_in_reply(notes: Sequence[Note], reply: Reply) -> list[Note]:
+    """`notes`, pointing to the turn or the stop reason in the body that `reply` was read from."""
+    if not notes or reply.message.origin is None:
+        return list(notes)
+    places = codec(reply.message.origin.dialect).PLACES
+    turn, stop = f"/{places['reply/message']}", f"/{places['reply/stop']}"
+    at_root = dropped_fields(reply.extra, "")
+    return [
+        note
+        if note.path or note in at_root
+        else replace(note, path=stop if note.code == "stop-changed" else turn)
+        for note in notes
+    ]
 
 
 def regrouping(given: JSON, written: JSON, profile: Profile) -> list[Note]:
@@ -105,16 +101,16 @@ def _message_places(payload: JSON, messages: Sequence[Message], reader: Codec) -
         return [f"/{field}"] * len(messages)
     ends = list(accumulate(size(reader.decode_messages([entry])) for entry in entries))
     at = ends[-1] - size(messages)
-    places = []
+    places, instructions = [], _find(payload, "instructions", reader) or ""
     for message in messages:
-        place = _find(payload, "instructions") if at < 0 else f"/{field}/{bisect_right(ends, at)}"
-        places.append(place or "")
+        places.append(instructions if at < 0 else f"/{field}/{bisect_right(ends, at)}")
         at += len(message.parts) or 1
     return places
 
 
-def _find(payload: JSON, name: str) -> str | None:
-    for place in _PLACES[name].split():
+def _find(payload: JSON, name: str, reader: Codec) -> str | None:
+    """The first of the places for `name` that `payload` has."""
+    for place in reader.PLACES.get(name, "").split():
         value: Any = payload
         for key in place.split("/"):
             value = value.get(key) if isinstance(value, dict) else None

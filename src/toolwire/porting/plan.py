@@ -14,10 +14,10 @@ from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Builtin, Declaration
+from toolwire.dialects.field_tools import field_tools
 from toolwire.porting.binding import drop_stale, tools_digest
-from toolwire.porting.builtins import field_tools
 from toolwire.porting.caching import fit_markers, fit_tool_markers, tool_markers
-from toolwire.porting.calls import key_of
+from toolwire.porting.calls import key_of, without_repeats
 from toolwire.porting.choice import Choosing, as_call, fit_choice
 from toolwire.porting.extras import fit_extra
 from toolwire.porting.history import GO_ON, ends_unanswerably, fit_history, with_instruction
@@ -151,23 +151,16 @@ class Plan:
             reply = as_call(reply)
         calls = (fitted.plan if fitted else self)._tools.calls
         ids = CallIds(bool)
-        parts, notes = [], reply.notes
-        made: dict[tuple[str, str], list[ToolCall]] = {}
-        for part in reply.message.parts:
+        parts, notes = [], list(reply.notes)
+        for part in without_repeats(reply.message.parts, notes):
             if isinstance(part, ToolCall):
-                same_id = made.setdefault((part.id, part.name), [])
-                if part.id and any(other.args == part.args is not None for other in same_id):
-                    text = f"Call {part.id!r} came twice with the same arguments, and is kept once."
-                    notes += (Note("duplicate-call", "rewritten", "", text),)
-                    continue
-                same_id.append(part)
                 part = calls.receive(part)
                 if (id := ids.take(part.id)) != part.id:
                     part = replace(part, id=id, given_id=part.id or None)
             parts.append(part)
         origin = Origin(self.profile.dialect, self._issuer, fitted.prefix if fitted else None)
         message = replace(reply.message, parts=tuple(parts), origin=origin)
-        return replace(reply, message=message, notes=notes)
+        return replace(reply, message=message, notes=tuple(notes))
 
     def restore_output(self, value: Any) -> Any:
         """The model's parsed answer under the schema that was declared."""

@@ -17,6 +17,7 @@ from toolwire.porting.names import alias, matcher
 from toolwire.porting.strictness import Lowering, lower_for, spend_budgets
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import Lowered
+from toolwire.schema.nodes import fingerprint
 
 _TEXT_SCHEMA = {
     "type": "object",
@@ -97,12 +98,14 @@ class Toolset:
         """By their place in the list."""
         profile = self._profile
         fitted: dict[int, Builtin] = {}
+        seen = set()
         for index, tool in enumerate(tools):
             if isinstance(tool, Declaration):
                 continue
             builtin = fit_builtin(tool, profile, f"/tools/{index}", self.fields, self._notes)
-            if builtin is None or builtin in fitted.values():
+            if builtin is None or (key := (builtin.kind, fingerprint(builtin.data))) in seen:
                 continue
+            seen.add(key)
             refused = profile.mixed_tools is None and profile.is_certain("mixed_tools")
             if mixed and refused and not is_native(tool, profile):
                 raise NotPortable(

@@ -112,6 +112,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     # Media, as patterns of MIME types
     media: str = "image/.*|application/pdf"
     media_urls: str = "image/.*"
+    #: Whether media needs its exact type even by URL, where other dialects give only a kind.
+    typed_media: bool = False
     #: What a tool result, an error result and an assistant turn can hold.
     result_media: str = ""
     result_media_urls: bool = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 from toolwire.core.json import JSON, dumps
@@ -19,6 +20,8 @@ from toolwire.schema.writing import Writer
 
 #: How often a recursive schema is written out inside itself before it is cut.
 UNROLLED = 2
+#: The branches of a larger union are taken to look alike, since each pair would need comparing.
+MOST_COMPARED = 100
 _OWN = nodes.CONSTRAINTS - {"$ref", "allOf"}
 _CONTAINERS = {"object", "array"}
 
@@ -244,9 +247,13 @@ class Compiler(Writer):
         for path, union, wires in self._unions:
             changing = [any(s.alters() for s in reachable(branch)) for branch in union.branches]
             union.chooses = any(changing)
-            for index, wire in enumerate([] if self.overlap.tagged(wires) else wires):
-                others = wires[:index] + wires[index + 1 :] if changing[index] else []
-                if any(self.overlap.between(wire, other) for other in others):
+            if not union.chooses or self.overlap.tagged(wires):
+                continue
+            for index in compress(range(len(wires)), changing):
+                others = (other for at, other in enumerate(wires) if at != index)
+                if len(wires) > MOST_COMPARED or any(
+                    self.overlap.between(wires[index], other) for other in others
+                ):
                     count += 1
                     boxed = containers.box(self, f"option_{count}", union.branches[index])
                     union.branches[index], wires[index] = boxed, boxed.wire

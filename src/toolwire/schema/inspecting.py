@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from toolwire.core.json import JSON, dumps, loads
@@ -38,6 +39,7 @@ class Inspection:
         self.problems: list[Problem] = []
         self.notes: list[Note] = []
         self._followed: set[tuple[str, str]] = set()
+        self._listed: dict[int, set[int]] = {}
 
     def visit(self, node: Node, value: Any, path: str) -> Any:
         """`value` with its repairs. What was given is never changed."""
@@ -53,8 +55,9 @@ class Inspection:
             if len(self.problems) > known:
                 return value
         elif isinstance(value, float) and value.is_integer():
-            listed = [x for x in nodes.choices(node) or () if type(x) is int and x == value]
-            value = self._as_type(["integer"], value, path) if listed else value
+            value = (
+                self._as_type(["integer"], value, path) if value in self._integers(node) else value
+            )
         value = self._in_place(node, value, path)
         if isinstance(value, dict):
             value = self._object(node, value, path)
@@ -72,6 +75,12 @@ class Inspection:
             if unexplained and not self.checker.accepts(node, value):
                 self._expect(path, expectation(keyword, node[keyword]), value)
         return value
+
+    def _integers(self, node: JSON) -> set[int]:
+        """The integers that `node` lists."""
+        if id(node) not in self._listed:
+            self._listed[id(node)] = {x for x in nodes.choices(node) or () if type(x) is int}
+        return self._listed[id(node)]
 
     def _expect(self, path: str, expected: str, value: Any) -> None:
         self.problems.append(Problem(path, f"{expected}, not {brief(value)}"))
@@ -130,7 +139,8 @@ class Inspection:
         if typed is not value:
             return self._union(keyword, branches, typed, path)
         distances = [self._distance(branch, value) for branch in branches]
-        nearest = [b for b, far in zip(branches, distances, strict=True) if far == min(distances)]
+        least = min(distances)
+        nearest = [b for b, far in zip(branches, distances, strict=True) if far == least]
         value = self.visit(nearest[0], value, path)
         if len(nearest) > 1 and len(self.problems) > known:
             forms = [self._parts(branch) for branch in nearest]
@@ -201,7 +211,7 @@ class Inspection:
 
 def unknown_property(path: str, owner: JSON) -> Problem:
     """The problem with a key that the schema `owner` does not allow."""
-    allowed = f"the properties are {brief(list(owner.get('properties', ())), 400)}"
+    allowed = f"the properties are {brief(list(islice(owner.get('properties', ()), 400)), 400)}"
     if patterns := owner.get("patternProperties"):
         allowed += f" and those that match {brief(list(patterns), 200)}"
     return Problem(path, f"no such property; {allowed}")

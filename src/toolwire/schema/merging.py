@@ -6,9 +6,10 @@ They stay a list of parts, so that every keyword keeps its path for the notes.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
+from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
 from toolwire.schema import nodes
 from toolwire.schema.checking import property_schemas
@@ -17,6 +18,9 @@ from toolwire.schema.nodes import Node
 #: Schemas that all apply to one value, after their paths. `Parts` has no reference left to follow.
 Sources = list[tuple[str, Node]]
 Parts = list[tuple[str, JSON]]
+
+#: The most pairs of a property and a schema that may judge it, in one object.
+MAX_MERGED = 250_000
 
 _CONDITIONAL = nodes.IN_PLACE - {"not", "if"}
 _UNLISTED = ("additionalProperties", "unevaluatedProperties")
@@ -61,11 +65,12 @@ def common_values(parts: Parts) -> list[Any] | None:
     if not lists:
         return None
     types = common_types(parts)
+    others = [set(map(nodes.fingerprint, values)) for values in lists[1:]]
     return [
         value
         for value in lists[0]
         if nodes.among(nodes.type_of(value), types)
-        and all(any(nodes.same(value, other) for other in others) for others in lists[1:])
+        and all(nodes.fingerprint(value) in allowed for allowed in others)
     ]
 
 
@@ -96,7 +101,7 @@ class Members(NamedTuple):
     """The keys of an object. A value under a key meets one of that key's alternatives."""
 
     listed: dict[str, list[Sources]]
-    required: list[str]
+    required: Collection[str]
     #: The alternatives for keys that are not listed, where the schema describes any.
     unlisted: list[Sources]
     #: Whether keys that nothing describes are refused.
@@ -115,14 +120,20 @@ def members(root: JSON, parts: Parts) -> Members:
     closed = any(_is_closed(part) for _, part in parts)
     for forms in _object_branches(root, parts):
         demands = [[name for part in form for name in part.get("required", ())] for form in forms]
-        required += [name for name in demands[0] if all(name in other for other in demands)]
+        in_all = set(demands[0]).intersection(*demands)
+        required += [name for name in demands[0] if name in in_all]
         closed = closed or all(any(map(_is_closed, form)) for form in forms)
 
     names = [name for _, part in every for name in part.get("properties", ())]
-    listed = {
-        name: _alternatives(root, name, parts, possible)
-        for name in dict.fromkeys(names + [name for _, part in every for name in mentioned(part)])
-    }
+    keys = dict.fromkeys(names + [name for _, part in every for name in mentioned(part)])
+    judges = len(every) + sum(len(part.get("patternProperties", ())) for _, part in every)
+    if len(keys) * judges > MAX_MERGED:
+        raise InputError(
+            f"Schema at {parts[0][0] or '/'}: its {len(keys):,} properties would each be merged "
+            f"from {judges:,} branches and patterns, and the limit is {MAX_MERGED:,} pairs. "
+            "Split the tool."
+        )
+    listed = {name: _alternatives(root, name, parts, possible) for name in keys}
     unlisted: list[Sources] = [
         [(at, schema)]
         for path, part in every
@@ -133,7 +144,7 @@ def members(root: JSON, parts: Parts) -> Members:
         p.get("additionalProperties") is False and "patternProperties" not in p for _, p in parts
     ):
         unlisted = []
-    return Members(listed, list(dict.fromkeys(required)), unlisted, closed, bool(names))
+    return Members(listed, dict.fromkeys(required), unlisted, closed, bool(names))
 
 
 def _alternatives(root: JSON, name: str, parts: Parts, possible: Parts) -> list[Sources]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -57,13 +57,17 @@ def type_of(value: Any) -> str:
     return _TYPES.get(type(value), "null")
 
 
+def fingerprint(value: Any) -> Hashable:
+    """A key that is equal for the values that JSON holds equal: `1` is `1.0`, and is not `true`."""
+    if isinstance(value, dict):
+        return frozenset((key, fingerprint(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(fingerprint, value))
+    return (bool, value) if isinstance(value, bool) else value
+
+
 def same(first: Any, second: Any) -> bool:
-    """Equality as JSON has it: `1` is `1.0`, and is not `true`."""
-    if first != second or type_of(first) != type_of(second):
-        return False
-    if isinstance(first, dict):
-        return all(same(item, second[key]) for key, item in first.items())
-    return not isinstance(first, list) or all(map(same, first, second))
+    return first is second or fingerprint(first) == fingerprint(second)
 
 
 def types_of(node: JSON) -> list[str]:

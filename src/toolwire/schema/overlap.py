@@ -32,14 +32,15 @@ class Overlap:
         return self._between(first, second, _DEPTH, {})
 
     def tagged(self, wires: list[JSON]) -> bool:
-        """A quick proof that none of `wires` overlap: one key has a different constant in each."""
+        """A quick proof that no `wires` overlap: each is, or has a key with, its own constant."""
         forms = [form for wire in wires for form in self.forms(wire)]
-        if not forms or any(form.get("type") != "object" for form in forms):
+        if _are_tags(forms, len(forms)):
+            return True
+        if any(form.get("type") != "object" for form in forms):
             return False
         for name in forms[0].get("required", ()):
             held = [_held(form, name) for form in forms if name in form.get("required", ())]
-            tags = [nodes.choices(node) or () for node in held if isinstance(node, dict)]
-            if len({t[0] for t in tags if len(t) == 1 and type(t[0]) in (str, int)}) == len(forms):
+            if _are_tags(held, len(forms)):
                 return True
         return False
 
@@ -75,13 +76,21 @@ class Overlap:
         types = [t for t in in_a + in_b if nodes.among(t, in_a) and nodes.among(t, in_b)]
         listed = [values for side in (a, b) if (values := nodes.choices(side)) is not None]
         if listed:
-            return any(nodes.among(nodes.type_of(v), types) and v in listed[-1] for v in listed[0])
+            others = set(map(nodes.fingerprint, listed[-1]))
+            shared = (value for value in listed[0] if nodes.fingerprint(value) in others)
+            return any(nodes.among(nodes.type_of(value), types) for value in shared)
         if set(types) != {"object"}:
             return bool(types)
         return all(
             self._between(_held(a, name), _held(b, name), depth, known)
             for name in {*a.get("required", ()), *b.get("required", ())}
         )
+
+
+def _are_tags(schemas: list[Any], count: int) -> bool:
+    """Whether `count` of `schemas` each allow one value, and no two the same."""
+    tags = [nodes.choices(node) or () for node in schemas if isinstance(node, dict)]
+    return len({t[0] for t in tags if len(t) == 1 and type(t[0]) in (str, int)}) == count
 
 
 def _held(wire: JSON, name: str) -> Any:

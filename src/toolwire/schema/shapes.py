@@ -7,8 +7,9 @@ validator might take the wire form for a value, `lift` raises `Invalid`.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 from toolwire.core.json import JSON, dumps, loads
@@ -77,8 +78,11 @@ class Labels(Shape):
         return loads(dumps(self.values[value])) if known else value
 
     def encode(self, value: Any) -> Any:
-        same = (k for k, v in self.values.items() if nodes.same(v, value))
-        return next(same, value)
+        return self._labels.get(nodes.fingerprint(value), value)
+
+    @cached_property
+    def _labels(self) -> dict[Hashable, str]:
+        return {nodes.fingerprint(value): label for label, value in reversed(self.values.items())}
 
 
 @dataclass(eq=False)

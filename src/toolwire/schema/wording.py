@@ -49,7 +49,8 @@ def shorten(text: str, limit: int) -> str:
 
 def brief(value: Any, limit: int = 60) -> str:
     """`value` as JSON, of at most `limit` characters."""
-    return shorten(dumps(value).decode(), limit)
+    shown = value[:limit] if isinstance(value, list) else value
+    return shorten(dumps(shown).decode(), limit)
 
 
 def expectation(keyword: str, value: Any) -> str:

@@ -135,3 +135,17 @@ def test_a_repeated_start_is_harmless_but_a_second_reply_is_not():
 def test_p31_a_stream_needs_its_last_event(length):
     with pytest.raises(BadReplyError):
         parse(stream(start(0, CALL), json_delta(0, "{}"))[:length], "anthropic")
+
+
+def test_usage_counts_compaction_which_the_wire_keeps_apart():
+    own = {"input_tokens": 20, "output_tokens": 5}
+    own |= {"cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
+    compaction = {"input_tokens": 900, "cache_read_input_tokens": 100, "output_tokens": 70}
+    usage = {
+        **own,
+        "iterations": [{"type": "compaction", **compaction}, {"type": "message", **own}],
+    }
+    reply = parse({"type": "message", "content": [], "stop_reason": "end_turn", "usage": usage})
+    counted = reply.usage
+    assert (counted.input_tokens, counted.cached_tokens, counted.output_tokens) == (1020, 100, 75)
+    assert anthropic.encode_reply(reply)["usage"] == usage

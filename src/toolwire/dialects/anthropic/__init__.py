@@ -8,10 +8,20 @@ from toolwire.dialects.anthropic.stream import StreamEncoder as stream_encoder
 from toolwire.dialects.anthropic.tools import NAME, decode_tools, encode_tools
 
 MESSAGES_FIELD = "messages"
+PLACES = {
+    "settings/stop": "stop_sequences",
+    "settings/effort": "output_config/effort thinking",
+    "settings/thinking_budget": "thinking/budget_tokens",
+    "output": "output_config/format/schema output_format/schema",
+    "instructions": "system",
+    "reply/message": "content",
+    "reply/stop": "stop_reason",
+}
 
 __all__ = [
     "MESSAGES_FIELD",
     "NAME",
+    "PLACES",
     "decode_messages",
     "decode_reply",
     "decode_request",

@@ -98,6 +98,8 @@ def closing(reply: Reply) -> JSON:
         "cache_read_input_tokens": usage.cached_tokens,
         "output_tokens": usage.output_tokens,
     }
+    for compaction in _compactions((reply.extra or {}).get("usage", {})):
+        counts = {key: max(count - (compaction.get(key) or 0), 0) for key, count in counts.items()}
     if usage.reasoning_tokens:
         counts["output_tokens_details"] = {"thinking_tokens": usage.reasoning_tokens}
     fields = {"stop_reason": stop_word(reply, _STOPS), "stop_sequence": None, "usage": counts}
@@ -124,4 +126,12 @@ def _take_usage(counts: JSON) -> Usage:
         if not details:
             del counts["output_tokens_details"]
     total = counts.pop("input_tokens", 0) + read + written
-    return Usage(total, counts.pop("output_tokens", 0), read, written, thinking or 0)
+    usage = Usage(total, counts.pop("output_tokens", 0), read, written, thinking or 0)
+    for compaction in _compactions(counts):
+        usage += _take_usage(leftovers(compaction, ()) or {})
+    return usage
+
+
+def _compactions(counts: JSON) -> list[JSON]:
+    """Summarising the context takes tokens too, which the reply's own counts leave out."""
+    return [one for one in counts.get("iterations", ()) if one.get("type") == "compaction"]

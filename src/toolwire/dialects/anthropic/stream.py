@@ -67,7 +67,7 @@ class StreamDecoder:
         self.complete = False
         self._message: JSON = {}
         self._usage: JSON = {}
-        self._blocks: list[_Block] = []
+        self._blocks: dict[_Block, None] = {}
         self._at: dict[int, _Block] = {}
         self._calls = 0
 
@@ -114,7 +114,7 @@ class StreamDecoder:
     def _open(self, index: int, fields: JSON) -> Sequence[Delta]:
         kind = fields["type"]
         block = self._at[index] = _Block(fields, self._calls if kind == "tool_use" else None)
-        self._blocks.append(block)
+        self._blocks[block] = None
         if block.call is not None:
             self._calls += 1
             if fields.get("input"):
@@ -138,7 +138,7 @@ class StreamDecoder:
 
     def _withdraw(self, block: _Block) -> None:
         """Leave out a block that was given up half way, as a plain reply does."""
-        self._blocks.remove(block)
+        del self._blocks[block]
         if block.call == self._calls - 1:
             self._calls -= 1
 

@@ -91,13 +91,15 @@ def _decode_result(wire: JSON) -> ToolResult:
     result = tidy_top(wire["functionResponse"])
     text, is_error, shape = read_response(result.get("response"))
     extra = _extra(wire, "functionResponse", leftovers(result, _RESULT))
-    parts: tuple[Text | Media | Opaque, ...] = (Text(text),)
+    parts: list[Text | Media | Opaque] = [Text(text)]
     for item in listed(result.get("parts")):
         part = decode_part(item)
-        parts += (part if isinstance(part, Media) else Opaque(tidy_top(item)),)
+        parts.append(part if isinstance(part, Media) else Opaque(tidy_top(item)))
     if shape:
         extra = extra_of(extra, _shape=shape)
-    return ToolResult(result.get("id", ""), result.get("name", ""), parts, is_error, extra=extra)
+    return ToolResult(
+        result.get("id", ""), result.get("name", ""), tuple(parts), is_error, extra=extra
+    )
 
 
 def _encode_result(result: ToolResult, ids: bool, media: bool) -> JSON:

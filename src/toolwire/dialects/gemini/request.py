@@ -26,7 +26,7 @@ from toolwire.dialects.turns import message_from
 from toolwire.dialects.wire import present
 
 _MODES: dict[str, Mode] = {"AUTO": "auto", "VALIDATED": "auto", "ANY": "any", "NONE": "none"}
-_SAMPLING = {
+SAMPLING = {
     "max_tokens": "maxOutputTokens",
     "temperature": "temperature",
     "top_p": "topP",
@@ -119,7 +119,7 @@ def _take_settings(config: JSON) -> Settings:
         if budget == special and not effort:
             effort, budget = name, None
     _keep(config, "thinkingConfig", thinking)
-    sampling = {name: config.pop(key, None) for name, key in _SAMPLING.items()}
+    sampling = {name: config.pop(key, None) for name, key in SAMPLING.items()}
     if isinstance(sampling["top_k"], float):  # As the SDK writes it.
         sampling["top_k"] = int(sampling["top_k"])
     stop = tuple(listed(config.pop("stopSequences", None))) or None
@@ -133,7 +133,7 @@ def _settings(settings: Settings) -> JSON:
         thinkingLevel=effort.upper() if effort and effort not in _BUDGETS else None,
     )
     return present(
-        **{key: getattr(settings, name) for name, key in _SAMPLING.items()},
+        **{key: getattr(settings, name) for name, key in SAMPLING.items()},
         stopSequences=list(settings.stop) if settings.stop else None,
         thinkingConfig=thinking or None,
     )

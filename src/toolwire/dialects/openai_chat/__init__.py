@@ -9,10 +9,19 @@ from toolwire.dialects.openai_chat.tools import NAME, decode_tools, encode_tools
 from toolwire.dialects.openai_shared import encode_error
 
 MESSAGES_FIELD = "messages"
+PLACES = {
+    "settings/max_tokens": "max_completion_tokens max_tokens",
+    "settings/effort": "reasoning_effort",
+    "tool_choice": "tool_choice function_call parallel_tool_calls",
+    "output": "response_format/json_schema/schema response_format",
+    "reply/message": "choices/0/message",
+    "reply/stop": "choices/0/finish_reason",
+}
 
 __all__ = [
     "MESSAGES_FIELD",
     "NAME",
+    "PLACES",
     "decode_messages",
     "decode_reply",
     "decode_request",

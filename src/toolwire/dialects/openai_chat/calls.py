@@ -9,6 +9,9 @@ from toolwire.core.json import JSON, loads, merge
 from toolwire.dialects.extras import leftovers
 from toolwire.dialects.wire import arguments_text
 
+# To see whether a call has ended means reading all of it, which must not happen at each fragment.
+_MOST_LOOKS = 100
+
 
 class _Call:
     def __init__(self, number: int, kind: str) -> None:
@@ -18,6 +21,7 @@ class _Call:
         self.rest: JSON = {}
         #: The name came again with no arguments, which may announce another call.
         self.named_again = False
+        self._looks_left = _MOST_LOOKS
 
     def arguments(self) -> str:
         """The pieces joined, unless that is no JSON and the server evidently resent some."""
@@ -49,8 +53,11 @@ class _Call:
         return not (self.id or indexed) or _parsed(text) not in (value, {})
 
     def _value(self) -> JSON | None:
-        ended = self.pieces and self.pieces[-1].rstrip().endswith("}")
-        return _parsed(self.arguments()) if ended else None
+        """The arguments, if they are whole."""
+        if not (self._looks_left and self.pieces and self.pieces[-1].rstrip().endswith("}")):
+            return None
+        self._looks_left -= 1
+        return _parsed(self.arguments())
 
 
 def _parsed(text: str) -> JSON | None:

@@ -118,9 +118,10 @@ def _encode_message(message: Message) -> JSON:
     if any(isinstance(part, Reasoning) and part.data for part in parts):
         return restored(encode_assistant(parts), message.extra)
     # A reply's content is one string, so its pictures go where OpenRouter puts them.
-    images = [p for p in parts if isinstance(p, Media) and p.mime_type.startswith("image/")]
+    media = [part for part in parts if isinstance(part, Media)]
+    images = [part for part in media if part.mime_type.startswith("image/")]
     kept: list[Part] = [Text(message.text)] if message.text else []
-    kept += [part for part in parts if isinstance(part, Media) and part not in images]
+    kept += [part for part in media if not part.mime_type.startswith("image/")]
     kept += message.calls
     thinking = "\n\n".join([p.text for p in parts if isinstance(p, Reasoning) and p.text])
     pictures = [{"type": "image_url", "image_url": {"url": shared.media_url(p)}} for p in images]

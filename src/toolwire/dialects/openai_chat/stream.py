@@ -23,7 +23,7 @@ from toolwire.dialects.openai_shared import encode_error
 from toolwire.dialects.wire import frame
 
 _PROSE_FIELDS = ("refusal", "reasoning_content", "reasoning")
-_UNKEPT = ("choices", "error", "obfuscation", "object", "type")
+_UNKEPT = ("choices", "error", "obfuscation", "object", "type", "usage")
 _OTHER_CHOICES = Note("other-candidates", "dropped", "/choices", "Only the first choice is read.")
 
 
@@ -68,7 +68,7 @@ class StreamDecoder:
     def _read_envelope(self, event: JSON) -> None:
         fields = {key: value for key, value in event.items() if value}
         if usage := fields.get("usage") or fields.get("x_groq", {}).get("usage"):
-            fields["usage"] = self._body.get("usage", {}) | (leftovers(usage, ()) or {})
+            self._body.setdefault("usage", {}).update(leftovers(usage, ()) or ())
         self._body |= leftovers(fields, _UNKEPT) or {}
         raise_reported(event)
 
@@ -124,8 +124,11 @@ def _gather(gathered: JSON, more: JSON) -> None:
     for key, value in more.items():
         if isinstance(value, list):
             gathered.setdefault(key, []).extend(value)
+        elif isinstance(value, dict):
+            below = gathered.get(key)
+            gathered[key] = merge(below if isinstance(below, dict) else {}, value)
         elif value is not None:
-            merge(gathered, {key: value})
+            gathered[key] = value
 
 
 def _joined_content(pieces: list[Any]) -> str | list[JSON]:

@@ -9,10 +9,20 @@ from toolwire.dialects.openai_responses.tools import NAME, decode_tools, encode_
 from toolwire.dialects.openai_shared import encode_error
 
 MESSAGES_FIELD = "input"
+PLACES = {
+    "settings/max_tokens": "max_output_tokens",
+    "settings/effort": "reasoning/effort",
+    "tool_choice": "tool_choice parallel_tool_calls",
+    "output": "text/format/schema text/format",
+    "instructions": "instructions",
+    "reply/message": "output",
+    "reply/stop": "status",
+}
 
 __all__ = [
     "MESSAGES_FIELD",
     "NAME",
+    "PLACES",
     "decode_messages",
     "decode_reply",
     "decode_request",

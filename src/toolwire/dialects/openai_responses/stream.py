@@ -92,7 +92,7 @@ class StreamDecoder:
             self._body |= {"usage": event["response"].get("usage")}
             raise provider_error(None, event["response"])
         if not self.complete and (body := event.get("response")):
-            self._body = self._body | body
+            self._body |= body
             if kind in _ENDINGS:
                 self.complete = True
                 if body.get("status") in (None, "in_progress") or kind == "response.incomplete":
