@@ -222,3 +222,10 @@ def test_a_replys_notes_point_into_it():
         ("field-dropped", ""),
         ("stop-changed", "/stop_reason"),
     ]
+
+
+def test_a_call_in_a_users_turn_is_refused():
+    call = {"type": "tool_use", "id": "c", "name": "a", "input": {}}
+    turn = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c"}, call]}
+    with pytest.raises(tw.errors.NotPortable, match="A user turn holds a call"):
+        tw.convert({"max_tokens": 9, "messages": [turn]}, "gemini")

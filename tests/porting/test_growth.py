@@ -65,6 +65,13 @@ def a_union_without_tags(n):
     assert lowered.lift(lowered.encode({"a": {"k7": "x"}})) == {"a": {"k7": "x"}}
 
 
+def unions_that_share_a_definition(n):
+    optional = {"anyOf": [{"$ref": "#/$defs/wide"}, {"type": "null"}]}
+    wide = obj(**{f"k{i}": {"type": "string"} for i in range(n)})
+    schema = {**obj(**{f"k{i}": optional for i in range(n)}), "$defs": {"wide": wide}}
+    lower(schema, schema_rules("anthropic-strict"))
+
+
 def many_values_outside_an_enum(n):
     with suppress(Invalid):
         schema = obj(a={"type": "array", "items": {"enum": list(range(n))}})
@@ -99,6 +106,7 @@ def lines_run(work, size):
         enum_values_as_labels,
         a_union_of_constants,
         a_union_without_tags,
+        unions_that_share_a_definition,
         many_values_outside_an_enum,
     ],
 )

@@ -12,6 +12,7 @@ from toolwire.dialects.codec import codec
 from toolwire.dialects.extras import leftovers
 from toolwire.dialects.guards import MISSHAPEN, check_tools, fault
 from toolwire.dialects.sdk_objects import plain
+from toolwire.dialects.wire import schema_or_empty
 
 _GEMINI_REPLY = frozenset(
     {"candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata"}
@@ -186,7 +187,7 @@ def read_tools(payload: Any) -> list[Declaration | Builtin]:
 
 def _bare(wire: JSON) -> Declaration:
     schemas = (wire[key] for key in _SCHEMA_KEYS if wire.get(key) is not None)
-    schema = next(schemas, {"type": "object", "properties": {}})
+    schema = schema_or_empty(next(schemas, None))
     # Such as MCP's annotations, which are for the host and not for the model.
     unread = leftovers(wire, ("name", "description", "strict", *_SCHEMA_KEYS))
     extra = {"_unread": unread} if unread else None

@@ -18,7 +18,7 @@ from toolwire.core.replies import Usage
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Builtin, Declaration, Dialect, Mode, ToolChoice
 from toolwire.dialects.extras import spelt
-from toolwire.dialects.wire import arguments_text, picked, present
+from toolwire.dialects.wire import arguments_text, picked, present, schema_or_empty
 
 FUNCTION_FIELDS = frozenset({"type", "name", "description", "parameters", "strict", "format"})
 _MODES: dict[str, Mode] = {"auto": "auto", "none": "none", "required": "any", "any": "any"}
@@ -47,11 +47,10 @@ def decode_declaration(kind: str, fields: JSON, **more: Any) -> Declaration:
     free_text = (fields.get("format") or {"type": "text"}) if kind == "custom" else None
     if free_text and "grammar" in free_text:
         free_text = {"type": "grammar", **free_text["grammar"]}
-    schema = fields.get("parameters")
     return Declaration(
         fields["name"],
         fields.get("description") or "",
-        {"type": "object", "properties": {}} if schema is None else schema,
+        schema_or_empty(fields.get("parameters")),
         free_text=free_text,
         **more,
     )

@@ -12,6 +12,7 @@ from toolwire.core.messages import (
     Opaque,
     Part,
     Reasoning,
+    Text,
     ToolCall,
 )
 from toolwire.core.replies import Reply, Stop
@@ -74,3 +75,9 @@ def readable_in(dialect: Dialect, reply: Reply, *, thoughts: bool = False) -> Re
                 replace(part, extra=None, cache=None) if part.extra or part.cache else part
             )
     return replace(reply, message=Message("assistant", tuple(parts)), raw_stop=None, extra=None)
+
+
+def with_text_as(reply: Reply, part: Part) -> Reply:
+    """`reply` with `part` at its end, in place of all its text."""
+    rest = [each for each in reply.message.parts if not isinstance(each, Text)]
+    return replace(reply, message=replace(reply.message, parts=(*rest, part)))

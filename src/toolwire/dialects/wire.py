@@ -39,6 +39,11 @@ def object_arguments(call: ToolCall, dialect: Dialect) -> JSON:
     return args
 
 
+def schema_or_empty(schema: JSON | None) -> JSON:
+    """A tool's schema, or for a tool that was declared without one, that of no arguments."""
+    return {"type": "object", "properties": {}} if schema is None else schema
+
+
 def new_id(prefix: str) -> str:
     """An id for a reply or an item that came without one."""
     return f"{prefix}{os.urandom(12).hex()}"

@@ -65,16 +65,16 @@ def fit_markers(
         return whole
     markers = [marker for message in messages for marker in _markers(message.parts)]
     first = sum(1 for message in messages[: history.instructions] for _ in _markers(message.parts))
-    fitted = _limited([*markers, whole] if whole else markers, first, on_tools, profile, notes)
+    fitted = _within_limit([*markers, whole] if whole else markers, first, on_tools, profile, notes)
     replacements = iter(fitted)
     for index, message in enumerate(messages):
         if any(_markers(message.parts)):
-            parts = _remarked(message.parts, replacements)
+            parts = _with_markers(message.parts, replacements)
             messages[index] = message if parts == message.parts else replace(message, parts=parts)
     return next(replacements, None)
 
 
-def _limited(
+def _within_limit(
     markers: list[JSON], first: int, on_tools: Sequence[JSON], profile: Profile, notes: list[Note]
 ) -> list[JSON | None]:
     """The oldest markers of the conversation go first, then the `first`, on the instructions."""
@@ -111,14 +111,14 @@ def _markers(parts: Sequence[Part]) -> Iterator[JSON]:
             yield part.cache
 
 
-def _remarked(parts: Sequence[P], markers: Iterator[JSON | None]) -> tuple[P, ...]:
+def _with_markers(parts: Sequence[P], markers: Iterator[JSON | None]) -> tuple[P, ...]:
     """`parts` with each marker replaced by the next of `markers`."""
-    remarked = []
+    marked = []
     for part in parts:
         if isinstance(part, ToolResult):
-            part = replace(part, parts=_remarked(part.parts, markers))
-        remarked.append(replace(part, cache=next(markers)) if part.cache else part)
-    return tuple(remarked)
+            part = replace(part, parts=_with_markers(part.parts, markers))
+        marked.append(replace(part, cache=next(markers)) if part.cache else part)
+    return tuple(marked)
 
 
 def _dropped(profile: Profile, path: str, tool: str | None = None) -> Note:

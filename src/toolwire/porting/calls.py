@@ -70,7 +70,7 @@ class CallMap:
         if as_written and call.written:
             name, arguments = call.written
         elif call.free_text and not free_text:
-            arguments = dumps({"input": arguments}).decode()
+            arguments = as_input(arguments)
         elif fit and fit.lowered and (args := call.args) is not None:
             encoded = fit.lowered.encode(args)
             if encoded != args:
@@ -139,6 +139,11 @@ def without_repeats(parts: Sequence[Part], notes: list[Note]) -> Sequence[Part]:
             seen.add(key)
         kept.append(part)
     return kept
+
+
+def as_input(free_text: str) -> str:
+    """The arguments that carry a free-text call where there are only functions."""
+    return dumps({"input": free_text}).decode()
 
 
 def as_object(call: ToolCall, notes: list[Note]) -> ToolCall:

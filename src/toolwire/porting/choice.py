@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps, loads
-from toolwire.core.messages import Message, Text, ToolCall
+from toolwire.core.messages import ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import OutputFormat
 from toolwire.core.tools import Builtin, Declaration, ToolChoice
+from toolwire.dialects.replies import with_text_as
 from toolwire.porting.names import digest
 from toolwire.porting.tools import Toolset
 from toolwire.profiles.profile import Profile
@@ -22,7 +23,7 @@ from toolwire.profiles.profile import Profile
 _PATH = "/tool_choice"
 
 
-class Choosing(Struct, frozen=True):
+class FittedChoice(Struct, frozen=True):
     """How a choice is put to the target."""
 
     choice: ToolChoice | None = None
@@ -42,14 +43,14 @@ def fit_choice(
     reasoning: bool,
     added: bool,
     notes: list[Note],
-) -> Choosing:
+) -> FittedChoice:
     """`added` says that the history declares tools of its own, which the choice may name."""
     if not added and not (tools.functions or (tools.wire and profile.builtin_choice)):
         if choice.mode == "force" and not tools.wire:
             raise _undeclared(choice.tool_name, tools)
         text = "There is no function to choose from, so the choice is left out."
         notes.append(Note("choice-without-tools", "dropped", _PATH, text))
-        return Choosing()
+        return FittedChoice()
     choice = _under_wire_names(choice, tools, profile, added, notes)
     if not choice.parallel and not profile.serial_choice:
         choice = replace(choice, parallel=True)
@@ -57,19 +58,19 @@ def fit_choice(
         notes.append(Note("serial-calls-dropped", "dropped", _PATH, text))
     if choice.mode == "none":
         if profile.none_choice:
-            return Choosing(replace(choice, allowed=None))
+            return FittedChoice(replace(choice, allowed=None))
         text = f"{profile.label} ignores the choice `none`, so it is sent no tools."
         notes.append(Note("tools-withheld", "rewritten", _PATH, text))
-        return Choosing(withholds_tools=True)
+        return FittedChoice(withholds_tools=True)
     way = "native" if choice.mode == "auto" else profile.forced_choice
     if way == "output" and (offered := [t for t in tools.functions if choice.permits(t.name)]):
         text = f"{profile.label} ignores a forced choice, so its output format demands a call."
         notes.append(Note("choice-as-output", "rewritten", _PATH, text))
-        return Choosing(output=_call_format(offered))
+        return FittedChoice(output=_call_format(offered))
     if way == "words" or (way == "without-reasoning" and reasoning):
         text = f"{profile.label} cannot be forced to call a tool here, so it is asked in words."
         notes.append(Note("choice-in-words", "relaxed", _PATH, text))
-        return Choosing(ToolChoice("auto", parallel=choice.parallel), demand(choice))
+        return FittedChoice(ToolChoice("auto", parallel=choice.parallel), demand(choice))
     return _narrowed(choice, tools, profile, notes)
 
 
@@ -90,7 +91,7 @@ def demand(choice: ToolChoice) -> str:
 
 
 def as_call(reply: Reply) -> Reply:
-    """Read a reply that was held to `Choosing.output` as the call that it stands for."""
+    """Read a reply that was held to `FittedChoice.output` as the call that it stands for."""
     try:
         written = loads(reply.text)
         name, arguments = written["name"], dumps(written["arguments"]).decode()
@@ -99,9 +100,7 @@ def as_call(reply: Reply) -> Reply:
     if reply.stop != "end" or not isinstance(name, str):
         return reply
     call = ToolCall(f"call_{digest(f'{reply.id}{reply.text}')[:24]}", name, arguments)
-    rest = [part for part in reply.message.parts if not isinstance(part, Text)]
-    message: Message = replace(reply.message, parts=(*rest, call))
-    return replace(reply, message=message, stop="tool_calls")
+    return replace(with_text_as(reply, call), stop="tool_calls")
 
 
 def _under_wire_names(
@@ -135,18 +134,22 @@ def _under_wire_names(
     return replace(choice, allowed=tuple(names))
 
 
-def _narrowed(choice: ToolChoice, tools: Toolset, profile: Profile, notes: list[Note]) -> Choosing:
+def _narrowed(
+    choice: ToolChoice, tools: Toolset, profile: Profile, notes: list[Note]
+) -> FittedChoice:
     allowed = choice.allowed
     if allowed is None or choice.mode in profile.subset_choice:
-        return Choosing(choice)
+        return FittedChoice(choice)
     if choice.mode == "any" and len(allowed) == 1:
-        return Choosing(ToolChoice("force", allowed[0], parallel=choice.parallel))
+        return FittedChoice(ToolChoice("force", allowed[0], parallel=choice.parallel))
     if len(set(allowed)) == len(tools.wire):
-        return Choosing(replace(choice, allowed=None))
+        return FittedChoice(replace(choice, allowed=None))
     # Sending fewer tools would spoil the prompt cache, and reasoning that is bound to them.
     text = f"{profile.label} cannot be held to some of its tools, so it is asked in words."
     notes.append(Note("subset-in-words", "relaxed", _PATH, text))
-    return Choosing(replace(choice, allowed=None), demand(choice), standing=choice.mode == "auto")
+    return FittedChoice(
+        replace(choice, allowed=None), demand(choice), standing=choice.mode == "auto"
+    )
 
 
 def _call_format(tools: Sequence[Declaration]) -> OutputFormat:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from toolwire.core.errors import NotPortable
 from toolwire.core.messages import Message, Opaque, Text
 from toolwire.core.notes import Note
-from toolwire.porting.messages import Fit, MessageFitter
+from toolwire.porting.messages import FittedMessage, MessageFitter
 from toolwire.porting.pairing import Turn, pair
 from toolwire.profiles.profile import Profile
 
@@ -41,7 +41,7 @@ def fit_history(
     maker = fitter.maker
     for index, message in enumerate(messages):
         memo = message.__dict__
-        fit: Fit | None = memo.get("fit")
+        fit: FittedMessage | None = memo.get("fit")
         if fit is None or fit.maker is not maker:
             try:
                 fit = memo["fit"] = fitter.fit(message)
@@ -56,10 +56,10 @@ def fit_history(
         if message.role == "system" and fit.messages != []:
             systems.append(len(turns))
         if fit.messages is None:
-            turns.append((message, index, fit if fit.links else None))
+            turns.append((message, index, fit if fit.pair_keys else None))
         else:
             for each in fit.messages:
-                turns.append((each, index, fit if fit.links and each.role != "user" else None))
+                turns.append((each, index, fit if fit.pair_keys and each.role != "user" else None))
     instructions = sum(at == count for count, at in enumerate(systems))
     if profile.late_system != "anywhere":
         for at in systems[instructions:]:

@@ -25,11 +25,11 @@ from toolwire.profiles.profile import Profile
 from toolwire.profiles.recovery import turn_key
 
 #: What must agree between a call and its result: the id, the name and whether it is free text.
-Link = tuple[str, str, bool]
+PairKey = tuple[str, str, bool]
 _SILENCE = (Text(""),)
 
 
-class Fit(Struct):
+class FittedMessage(Struct):
     """What became of a message. It never refers to the message, which holds it as a memo."""
 
     #: Identifies the fitter that made it.
@@ -39,7 +39,7 @@ class Fit(Struct):
     #: Their paths are empty.
     notes: list[Note]
     #: Of its calls or results.
-    links: list[Link]
+    pair_keys: list[PairKey]
     #: The ids of its calls, if all are legal and differ.
     ids: list[str] | None = None
     has_markers: bool = False
@@ -47,7 +47,7 @@ class Fit(Struct):
     #: Its first call lacks the signature that the target wants.
     unsigned: bool = False
     #: The calls that its results last answered, and the message with their names filled in.
-    named: tuple[list[Link], Message] | None = None
+    named: tuple[list[PairKey], Message] | None = None
 
 
 class MessageFitter:
@@ -69,8 +69,8 @@ class MessageFitter:
             and origin.issuer in (None, self._issuer)
         )
 
-    def fit(self, message: Message) -> Fit:
-        fit = Fit(self.maker, None, [], [])
+    def fit(self, message: Message) -> FittedMessage:
+        fit = FittedMessage(self.maker, None, [], [])
         own = self.owns(message)
         # Ids and signatures on other parts refer to the reasoning, so they stay or go with it.
         stateful = own and self._can_replay(message)
@@ -96,8 +96,14 @@ class MessageFitter:
         if changed:
             kept = [Message(message.role, tuple(parts), message.origin, extra)] if parts else []
             fit.messages = [*kept, Message("user", tuple(moved))] if moved else kept
-        if fit.links and message.role == "assistant":
-            ids = [link[0] for link in fit.links]
+        if fit.pair_keys and message.role in ("user", "system"):
+            raise NotPortable(
+                f"A {message.role} turn holds a call or a result. Calls belong in the assistant's "
+                "turn, and results in the turn after it.",
+                feature="misplaced-call",
+            )
+        if fit.pair_keys and message.role == "assistant":
+            ids = [key[0] for key in fit.pair_keys]
             legal = all(map(self._legal_id, ids))
             ids = list(filter(None, ids))
             fit.ids = ids if legal and len(set(ids)) == len(ids) else None
@@ -118,7 +124,7 @@ class MessageFitter:
         )
 
     def _part(
-        self, part: Part, own: bool, stateful: bool, fit: Fit, moved: list[Part]
+        self, part: Part, own: bool, stateful: bool, fit: FittedMessage, moved: list[Part]
     ) -> Part | None:
         profile = self._profile
         if part.cache:
@@ -135,9 +141,11 @@ class MessageFitter:
             return self._text(part, fit)
         if isinstance(part, ToolCall):
             part = self._calls.send(part, own, fit.notes)
-            if profile.call_signature and not fit.links:
+            if profile.call_signature and not fit.pair_keys:
                 fit.unsigned = profile.call_signature not in (part.extra or ())
-            fit.links.append((part.id, part.name if profile.result_names else "", part.free_text))
+            fit.pair_keys.append(
+                (part.id, part.name if profile.result_names else "", part.free_text)
+            )
             return part
         if isinstance(part, ToolResult):
             return self._result(part, own, fit, moved)
@@ -149,7 +157,7 @@ class MessageFitter:
         fit.adds_tools = fit.adds_tools or bool(part.tools)
         return part if stateful or (own and part.essential) else self._opaque(part, fit)
 
-    def _text(self, part: Text, fit: Fit) -> Text | None:
+    def _text(self, part: Text, fit: FittedMessage) -> Text | None:
         text = part.text
         if self._profile.blank_text or (text and not text.isspace()):
             return part
@@ -162,7 +170,7 @@ class MessageFitter:
             fit.notes.append(Note("empty-content", "rewritten", "", "Empty text is left out."))
         return None
 
-    def _opaque(self, part: Opaque, fit: Fit) -> Text | None:
+    def _opaque(self, part: Opaque, fit: FittedMessage) -> Text | None:
         if part.essential:
             raise NotPortable(
                 f"The conversation holds {part.essential}, which {self._profile.label} cannot "
@@ -178,7 +186,9 @@ class MessageFitter:
         fit.notes.append(Note("opaque-dropped", "dropped", "", text))
         return None
 
-    def _result(self, result: ToolResult, own: bool, fit: Fit, moved: list[Part]) -> ToolResult:
+    def _result(
+        self, result: ToolResult, own: bool, fit: FittedMessage, moved: list[Part]
+    ) -> ToolResult:
         profile = self._profile
         parts: list[Text | Media | Opaque] = []
         # Output that is the empty string is accepted, unlike an empty block or list of blocks.
@@ -203,10 +213,10 @@ class MessageFitter:
         if result.name and (name := self._calls.legal_name(result.name)) != result.name:
             result = replace(result, name=name)
         name = result.name if profile.result_names else ""
-        fit.links.append((result.call_id, name, result.free_text))
+        fit.pair_keys.append((result.call_id, name, result.free_text))
         return result
 
-    def _move(self, media: Media, fit: Fit, moved: list[Part]) -> Text:
+    def _move(self, media: Media, fit: FittedMessage, moved: list[Part]) -> Text:
         label = f"Attachment {len(moved) // 2 + 1}"
         moved += (Text(f"{label}, from the message above:"), media)
         text = f"{self._profile.label} takes no {media.mime_type} here, so a user turn holds it."

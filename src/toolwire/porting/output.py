@@ -12,6 +12,7 @@ from toolwire.core.messages import Message, Text
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import OutputFormat
+from toolwire.dialects.replies import with_text_as
 from toolwire.porting.strictness import Lowering, lower_for
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import Lowered
@@ -36,8 +37,7 @@ class FittedOutput(Struct, frozen=True):
             text = Text(dumps(self.lift(loads(reply.text))).decode())
         except (ValueError, Invalid):
             return reply
-        rest = [part for part in reply.message.parts if not isinstance(part, Text)]
-        return replace(reply, message=replace(reply.message, parts=(*rest, text)))
+        return with_text_as(reply, text)
 
 
 def lower_output(output: OutputFormat | None, profile: Profile, has_tools: bool) -> Lowering | None:
@@ -81,7 +81,7 @@ def fit_output(
     return FittedOutput(words="\n".join(filter(None, [*words, output.description])))
 
 
-def name_json(
+def ask_for_json(
     messages: list[Message], output: OutputFormat, profile: Profile, notes: list[Note]
 ) -> None:
     """Say "JSON" where JSON mode needs the word: in the first user turn, which never changes."""

@@ -8,21 +8,17 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from toolwire.core.json import dumps
 from toolwire.core.messages import Message, Opaque, Part, Text, ToolCall, ToolResult
 from toolwire.core.notes import Note
-from toolwire.porting.messages import Fit, Link
+from toolwire.core.outcomes import failure
+from toolwire.porting.messages import FittedMessage, PairKey
 from toolwire.porting.names import CallIds, matcher
 from toolwire.profiles.profile import Profile
 
 #: A fitted message, its index in the request, and its calls or results if it has any.
-Turn = tuple[Message, int, Fit | None]
+Turn = tuple[Message, int, FittedMessage | None]
 
-_NO_RESULT = {
-    "success": False,
-    "error_code": "OUTCOME_UNKNOWN",
-    "message": "No result was recorded for this call. It may or may not have run.",
-}
+_NO_RESULT = "No result was recorded for this call. It may or may not have run."
 
 
 def pair(
@@ -42,8 +38,8 @@ def pair(
         if index < count and message.role == "assistant" and fit.ids is not None:
             following, _, answers = turns[index]
             if answers and following.role == "tool" and taken.isdisjoint(fit.ids):
-                same = answers.links == fit.links
-                if results := following if same else _named(following, answers, fit.links):
+                same = answers.pair_keys == fit.pair_keys
+                if results := following if same else _with_names(following, answers, fit.pair_keys):
                     taken.update(fit.ids)
                     paired += (message, results)
                     index += 1
@@ -53,11 +49,11 @@ def pair(
     return paired
 
 
-def _named(message: Message, fit: Fit, calls: list[Link]) -> Message | None:
+def _with_names(message: Message, fit: FittedMessage, calls: list[PairKey]) -> Message | None:
     """The results with their calls' names, if those are all that they lack."""
     named = fit.named
     if named is None or named[0] != calls:
-        if fit.links != [(id, "", free_text) for id, _, free_text in calls]:
+        if fit.pair_keys != [(id, "", free_text) for id, _, free_text in calls]:
             return None
         pairs = zip(message.parts, calls, strict=True)
         parts = tuple([replace(result, name=call[1]) for result, call in pairs])
@@ -168,7 +164,7 @@ def _answered(
         if isinstance(part, ToolCall):
             result = answers[len(results)]
             if result is None:
-                result = ToolResult("", "", (Text(dumps(_NO_RESULT).decode()),), is_error=True)
+                result = replace(failure(part, "OUTCOME_UNKNOWN", _NO_RESULT), name="")
                 text = f"The call to {part.name!r} had no result, so an error stands in."
                 notes.append(Note("result-added", "rewritten", path, text))
             reused = part.id in ids.taken and part.id not in own_ids

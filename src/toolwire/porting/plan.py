@@ -18,12 +18,12 @@ from toolwire.dialects.field_tools import field_tools
 from toolwire.porting.binding import drop_stale, tools_digest
 from toolwire.porting.caching import fit_markers, fit_tool_markers, tool_markers
 from toolwire.porting.calls import key_of, without_repeats
-from toolwire.porting.choice import Choosing, as_call, fit_choice
+from toolwire.porting.choice import FittedChoice, as_call, fit_choice
 from toolwire.porting.extras import fit_extra
 from toolwire.porting.history import GO_ON, ends_unanswerably, fit_history, with_instruction
 from toolwire.porting.messages import MessageFitter
 from toolwire.porting.names import CallIds
-from toolwire.porting.output import fit_output, lower_output, name_json
+from toolwire.porting.output import ask_for_json, fit_output, lower_output
 from toolwire.porting.settings import (
     check_reasoning_stops,
     fit_settings,
@@ -33,7 +33,7 @@ from toolwire.porting.settings import (
 from toolwire.porting.tools import Toolset
 from toolwire.profiles.profile import Profile
 
-_NO_CHOICE = Choosing()
+_NO_CHOICE = FittedChoice()
 _NO_SETTINGS = Settings()
 
 
@@ -110,15 +110,15 @@ class Plan:
         if self.output.words:
             with_instruction(history, self.output.words)
         if self.output.format and request.dialect not in (None, profile.dialect):
-            name_json(history.messages, self.output.format, profile, notes)
-        choosing = _NO_CHOICE
+            ask_for_json(history.messages, self.output.format, profile, notes)
+        chosen = _NO_CHOICE
         if request.choice:
             reasoning = is_reasoning(request.settings, profile)
-            choosing = fit_choice(
+            chosen = fit_choice(
                 request.choice, self._tools, profile, reasoning, history.adds_tools, notes
             )
-        injected = self._inject(history.messages, choosing, notes)
-        tools = () if choosing.withholds_tools else self.tools
+        injected = self._inject(history.messages, chosen, notes)
+        tools = () if chosen.withholds_tools else self.tools
         prefix = None
         if self._digest is not None:
             # Without an issuer the caller holds the history, and may show us only its end.
@@ -127,14 +127,14 @@ class Plan:
         cache = fit_markers(history, request.cache, self._markers, profile, self._auto_cache, notes)
         clash = None
         if profile.manual_thinking and request.settings != _NO_SETTINGS:
-            clash = thinking_clash(history.messages, choosing.choice)
+            clash = thinking_clash(history.messages, chosen.choice)
         has_functions = bool(tools and self._tools.functions)
         ready = Request(
             messages=history.messages,
             model=profile.model or request.model,
             tools=tools,
-            choice=choosing.choice,
-            output=choosing.output or self.output.format,
+            choice=chosen.choice,
+            output=chosen.output or self.output.format,
             settings=fit_settings(request.settings, profile, has_functions, clash, notes),
             stream=request.stream,
             cache=cache,
@@ -143,7 +143,7 @@ class Plan:
             server_state=request.server_state,
             spellings=self._spell(request, notes),
         )
-        return Fitted(ready, tuple(notes), injected, prefix, self, choosing.output is not None)
+        return Fitted(ready, tuple(notes), injected, prefix, self, chosen.output is not None)
 
     def restore(self, reply: Reply, fitted: Fitted | None = None) -> Reply:
         """`reply` in the terms that were declared, marked with who issued it."""
@@ -205,11 +205,11 @@ class Plan:
         return wider
 
     def _inject(
-        self, messages: list[Message], choosing: Choosing, notes: list[Note]
+        self, messages: list[Message], chosen: FittedChoice, notes: list[Note]
     ) -> Message | None:
-        words = choosing.words
+        words = chosen.words
         if words:
-            said = messages if choosing.standing else messages[-1:]
+            said = messages if chosen.standing else messages[-1:]
             if any(message.role == "user" and message.text == words for message in said):
                 words = ""
         if not words and ends_unanswerably(messages, self.profile):

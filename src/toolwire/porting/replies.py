@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from toolwire.core.json import dumps
 from toolwire.core.messages import Opaque, Part, Reasoning, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
-from toolwire.porting.calls import as_object
+from toolwire.dialects.replies import is_own
+from toolwire.porting.calls import as_input, as_object
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import CallIds, matcher
 from toolwire.profiles.profile import Profile
@@ -18,7 +18,7 @@ from toolwire.schema.problems import UNREADABLE
 def fit_reply(reply: Reply, profile: Profile, notes: list[Note]) -> Reply:
     """`reply` with calls that the profile's dialect can hold, and a note for what it cannot."""
     message = reply.message
-    foreign = message.origin is not None and message.origin.dialect != profile.dialect
+    foreign = not is_own(reply, profile.dialect)
     ids = CallIds(matcher(profile.id_pattern))
     parts: list[Part] = []
     for part in message.parts:
@@ -57,6 +57,6 @@ def _call(
     if call.free_text and not profile.free_text_tools:
         text = f"The text for {call.name!r} travels as the argument `input`."
         notes.append(Note("free-text-wrapped", "rewritten", "", text))
-        return replace(call, arguments=dumps({"input": call.arguments}).decode(), free_text=False)
+        return replace(call, arguments=as_input(call.arguments), free_text=False)
     # In a finished turn, wrapping would pass a broken call off as one that can be run.
     return call if profile.text_arguments or reply.stop == "tool_calls" else as_object(call, notes)

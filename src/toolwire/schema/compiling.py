@@ -14,7 +14,7 @@ from toolwire.schema.merging import Parts, Sources
 from toolwire.schema.normalising import Normal
 from toolwire.schema.overlap import Overlap
 from toolwire.schema.rules import SchemaRules
-from toolwire.schema.shapes import Either, JsonText, Labels, Link, Record, Shape, reachable
+from toolwire.schema.shapes import Either, JsonText, Labels, Link, Record, Shape, altering
 from toolwire.schema.wording import brief, expectation, say, sketch
 from toolwire.schema.writing import Writer
 
@@ -243,9 +243,9 @@ class Compiler(Writer):
 
     def _separate_branches(self) -> None:
         """Box each branch that changes its values and could be taken for another."""
-        count = 0
+        count, altered = 0, altering(*(union for _, union, _ in self._unions))
         for path, union, wires in self._unions:
-            changing = [any(s.alters() for s in reachable(branch)) for branch in union.branches]
+            changing = [branch in altered for branch in union.branches]
             union.chooses = any(changing)
             if not union.chooses or self.overlap.tagged(wires):
                 continue

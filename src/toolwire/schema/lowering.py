@@ -148,7 +148,7 @@ def _compile(normal: Normal, rules: SchemaRules) -> Lowered:
         )
     wire = parse(dumps(shape.wire))
     spell_out(wire, rules, upper_case=not rules.type_lists and ("", "type") in normal.respelt)
-    used = nodes.beside(normal.schema, normal.schema, "", nodes.NESTING)
+    used = nodes.reached(normal.schema, normal.schema, "", nodes.NESTING)
     for keyword, path, _ in nodes.children(normal.schema):
         if keyword in nodes.DEFINITIONS and path not in used:
             message = "Definitions that nothing refers to are left out."

@@ -35,7 +35,7 @@ def expand(root: JSON, sources: Sources) -> Parts | None:
     """`sources` with all that `$ref` and `allOf` add to them. None if one admits nothing."""
     found: dict[str, Node] = {}
     for path, node in sources:
-        for at, part in nodes.beside(root, node, path, nodes.ALL_OF).items():
+        for at, part in nodes.reached(root, node, path, nodes.ALL_OF).items():
             found.setdefault(at, part)
     if any(part is False for part in found.values()):
         return None
@@ -164,7 +164,7 @@ def _conditional(root: JSON, sources: Iterable[tuple[str, Node]]) -> Parts:
     """`sources`, and all that may apply with them."""
     found: dict[str, Node] = {}
     for path, node in sources:
-        found |= nodes.beside(root, node, path, _CONDITIONAL)
+        found |= nodes.reached(root, node, path, _CONDITIONAL)
     return [(path, node) for path, node in found.items() if isinstance(node, dict)]
 
 

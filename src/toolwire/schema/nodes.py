@@ -130,7 +130,7 @@ def walk(
             waiting += [(p, sub) for keyword, p, sub in children(found, at) if keyword in through]
 
 
-def beside(root: JSON, node: Node, path: str, through: frozenset[str]) -> dict[str, Node]:
+def reached(root: JSON, node: Node, path: str, through: frozenset[str]) -> dict[str, Node]:
     """By path, `node` and the schemas that `$ref` and the `through` keywords lead to from it."""
     found: dict[str, Node] = {}
     waiting = [(path, node)]
@@ -152,7 +152,7 @@ def beside(root: JSON, node: Node, path: str, through: frozenset[str]) -> dict[s
 
 def conjuncts(root: JSON, node: Node) -> list[JSON]:
     """The schemas that apply whenever `node` does, without the bare references to them."""
-    found = beside(root, node, "?", ALL_OF).values()
+    found = reached(root, node, "?", ALL_OF).values()
     return [part for part in found if isinstance(part, dict) and part.keys() - {"$ref", "allOf"}]
 
 

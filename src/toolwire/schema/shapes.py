@@ -41,14 +41,27 @@ class Shape:
         return value
 
 
-def reachable(shape: Shape) -> list[Shape]:
-    """`shape` and every shape inside it."""
-    found, seen = [shape], {shape}
+def reachable(*shapes: Shape) -> list[Shape]:
+    """`shapes` and every shape inside them."""
+    found, seen = list(shapes), set(shapes)
     for current in found:
         fresh = [inner for inner in current.inner() if inner not in seen]
         seen.update(fresh)
         found += fresh
     return found
+
+
+def altering(*shapes: Shape) -> set[Shape]:
+    """Of the shapes reachable from `shapes`, those that change a value or hold one that does."""
+    every = reachable(*shapes)
+    holders: dict[Shape, list[Shape]] = {}
+    for shape in every:
+        for inner in shape.inner():
+            holders.setdefault(inner, []).append(shape)
+    found = [shape for shape in every if shape.alters()]
+    for shape in found:
+        found += holders.pop(shape, ())
+    return set(found)
 
 
 class JsonText(Shape):

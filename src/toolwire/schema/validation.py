@@ -100,7 +100,7 @@ def _validator(text: bytes) -> Validator:
 
 def _top_level(schema: JSON) -> JSON | None:
     """The names and patterns that `schema` gives its top-level keys. None if any key will do."""
-    found = nodes.beside(schema, schema, "", nodes.IN_PLACE - {"not"}).values()
+    found = nodes.reached(schema, schema, "", nodes.IN_PLACE - {"not"}).values()
     parts = [part for part in found if isinstance(part, dict)]
     if not any("properties" in part for part in parts):
         return None

@@ -9,6 +9,7 @@ from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Declaration, Dialect
 from toolwire.dialects.extras import leftovers, restored, set_aside
+from toolwire.dialects.wire import schema_or_empty
 
 NAME: Dialect = "anthropic"
 
@@ -43,11 +44,10 @@ def _decode(tool: JSON, servers: dict[Any, JSON]) -> Declaration | Builtin:
         return Builtin(family or kind.rstrip("0123456789").rstrip("_"), tool, NAME)
     rest = set_aside(leftovers(tool, _FIELDS), _DEFAULTS) or {}
     strict, deferred = rest.pop("strict", False), rest.pop("defer_loading", False)
-    schema = tool.get("input_schema")
     return Declaration(
         tool["name"],
         tool.get("description") or "",
-        {"type": "object", "properties": {}} if schema is None else schema,
+        schema_or_empty(tool.get("input_schema")),
         strict,
         tuple(tool.get("input_examples") or ()),
         deferred=deferred,

@@ -14,6 +14,7 @@ from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Declaration, Dialect
 from toolwire.dialects.extras import restored
 from toolwire.dialects.gemini.keys import listed, tidy
+from toolwire.dialects.wire import schema_or_empty
 
 NAME: Dialect = "gemini"
 
@@ -57,12 +58,15 @@ def _decode(rest: JSON) -> Declaration:
     if schema is None:
         rest["_openapi"] = True
         schema = rest.pop("parameters", None)
-        if schema is None:
-            schema = {"type": "object", "properties": {}}
-        elif _takes_nothing(schema):
+        if schema is not None and _takes_nothing(schema):
             rest["_empty_parameters"] = True
     return Declaration(
-        name, description, schema, False, extra=rest or None, dialect=NAME if rest else None
+        name,
+        description,
+        schema_or_empty(schema),
+        False,
+        extra=rest or None,
+        dialect=NAME if rest else None,
     )
 
 
