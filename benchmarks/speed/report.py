@@ -88,7 +88,7 @@ def chart(rows):
         y += 13
     marks += [text(x(n), y + 18, f"{n}x", 'text-anchor="middle"') for n in (1, 2, 5, 10, 20, 50)]
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{y + 28}" font-size="13" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{y + 28}" font-size="12" '
         'font-family="sans-serif">\n<rect width="100%" height="100%" fill="white"/>\n'
         + "\n".join([*marks, "</svg>\n"])
     )

@@ -67,6 +67,7 @@ async def serve(reader, writer):
             pieces, paced = respond(head.split()[1], await reader.readexactly(int(length[1])))
             for piece in pieces if paced else [b"".join(pieces)]:
                 writer.write(piece)
+                await writer.drain()
                 if paced:
                     time.sleep(PAUSE_SECONDS)  # The event loop's own timer is too coarse.
     writer.close()
