@@ -224,8 +224,16 @@ def test_a_replys_notes_point_into_it():
     ]
 
 
-def test_a_call_in_a_users_turn_is_refused():
+@pytest.mark.parametrize("role", ["user", "assistant"])
+def test_a_call_and_its_result_in_one_turn_are_refused(role):
     call = {"type": "tool_use", "id": "c", "name": "a", "input": {}}
-    turn = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c"}, call]}
-    with pytest.raises(tw.errors.NotPortable, match="A user turn holds a call"):
+    turn = {"role": role, "content": [{"type": "tool_result", "tool_use_id": "c"}, call]}
+    with pytest.raises(tw.errors.NotPortable, match=f"misplaced in this {role} turn"):
         tw.convert({"max_tokens": 9, "messages": [turn]}, "gemini")
+
+
+def test_a_repeated_call_with_very_deep_arguments_is_restored():
+    call = {"id": "c", "function": {"name": "a", "arguments": '{"a":' * 700 + "1" + "}" * 700}}
+    reply = {"choices": [{"message": {"tool_calls": [call, call]}, "finish_reason": "tool_calls"}]}
+    restored = tw.convert({"messages": []}, "openai-chat").restore(reply)
+    assert {call.name for call in tw.parse(restored.payload).calls} == {"a"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from msgspec import Struct
@@ -132,11 +133,13 @@ def without_repeats(parts: Sequence[Part], notes: list[Note]) -> Sequence[Part]:
     kept, seen = [], set()
     for part in parts:
         if type(part) is ToolCall and part.id and (args := part.args) is not None:
-            if (key := (part.id, part.name, fingerprint(args))) in seen:
-                text = f"Call {part.id!r} came twice with the same arguments, and is kept once."
-                notes.append(Note("duplicate-call", "rewritten", "", text))
-                continue
-            seen.add(key)
+            # Arguments too deep to compare are kept, for the validator to refuse.
+            with suppress(RecursionError):
+                if (key := (part.id, part.name, fingerprint(args))) in seen:
+                    text = f"Call {part.id!r} came twice with the same arguments, and is kept once."
+                    notes.append(Note("duplicate-call", "rewritten", "", text))
+                    continue
+                seen.add(key)
         kept.append(part)
     return kept
 

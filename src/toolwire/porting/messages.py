@@ -96,13 +96,8 @@ class MessageFitter:
         if changed:
             kept = [Message(message.role, tuple(parts), message.origin, extra)] if parts else []
             fit.messages = [*kept, Message("user", tuple(moved))] if moved else kept
-        if fit.pair_keys and message.role in ("user", "system"):
-            raise NotPortable(
-                f"A {message.role} turn holds a call or a result. Calls belong in the assistant's "
-                "turn, and results in the turn after it.",
-                feature="misplaced-call",
-            )
-        if fit.pair_keys and message.role == "assistant":
+        if fit.pair_keys and message.role != "tool":
+            _check_is_a_turn_of_calls(message)
             ids = [key[0] for key in fit.pair_keys]
             legal = all(map(self._legal_id, ids))
             ids = list(filter(None, ids))
@@ -222,6 +217,15 @@ class MessageFitter:
         text = f"{self._profile.label} takes no {media.mime_type} here, so a user turn holds it."
         fit.notes.append(Note("media-moved", "rewritten", "", text))
         return Text(f"[{label} is in the next user message.]")
+
+
+def _check_is_a_turn_of_calls(message: Message) -> None:
+    if message.role != "assistant" or ToolResult in map(type, message.parts):
+        raise NotPortable(
+            f"A call or a result is misplaced in this {message.role} turn. Calls belong in the "
+            "assistant's turn, and results in the turn after it.",
+            feature="misplaced-call",
+        )
 
 
 def _drop_unfollowed(parts: list[Part], notes: list[Note]) -> bool:
