@@ -161,3 +161,12 @@ def test_a_loaded_tool_keeps_the_fields_of_its_format(tmp_path):
     (tmp_path / "tools.json").write_text(json.dumps([declared]))
     box = tw.Toolbox(tw.load_tools(tmp_path / "tools.json"))
     assert box.conversation("anthropic:claude-sonnet-5-6").fields["tools"] == [declared]
+
+
+def test_a_manifest_gives_its_tools_and_a_package_file_none(tmp_path):
+    path = tmp_path / "server.json"
+    path.write_text(json.dumps({"name": "server", "tools": [{"name": "look"}]}))
+    assert [tool.name for tool in tw.load_tools(path)] == ["look"]
+    path.write_text(json.dumps({"name": "server", "version": "1.0.0"}))
+    with pytest.raises(tw.InputError, match="no declaration"):
+        tw.load_tools(path)

@@ -237,3 +237,20 @@ def test_a_repeated_call_with_very_deep_arguments_is_restored():
     reply = {"choices": [{"message": {"tool_calls": [call, call]}, "finish_reason": "tool_calls"}]}
     restored = tw.convert({"messages": []}, "openai-chat").restore(reply)
     assert {call.name for call in tw.parse(restored.payload).calls} == {"a"}
+
+
+def test_a_request_that_its_owner_changes_is_converted_anew():
+    schema = {"type": "object", "properties": {"a": {"type": "string"}}}
+    request = {
+        "model": "claude-sonnet-5-6",
+        "max_tokens": 50,
+        "system": "First.",
+        "messages": [{"role": "user", "content": "Hi."}],
+        "tools": [{"name": "f", "input_schema": schema}],
+    }
+    first = tw.convert(request, "openai-responses").payload
+    first["tools"][0]["parameters"]["properties"].clear()
+    assert tw.convert(request, "openai-responses").payload["tools"][0]["parameters"] == schema
+    schema["properties"]["b"], request["system"] = {"type": "integer"}, "Second."
+    changed = tw.convert(request, "openai-responses").payload
+    assert (changed["tools"][0]["parameters"], changed["instructions"]) == (schema, "Second.")

@@ -14,7 +14,7 @@ from toolwire.audit.cases import Entry, Reading, request_case, with_opening
 from toolwire.audit.report import Place
 from toolwire.core.errors import InputError
 from toolwire.core.tools import Builtin, Declaration, ToolSource
-from toolwire.dialects.detection import payload_kind, tools_dialect
+from toolwire.dialects.detection import is_named_tool, payload_kind, tools_dialect
 from toolwire.dialects.sdk_objects import plain
 from toolwire.execution.documents import read_document
 
@@ -94,7 +94,7 @@ def _read_item(item: Any, place: Place, reading: Reading, *, listed: bool) -> No
     """One request, one list of tools, or one tool. A log holds null where it kept no request."""
     item = _unwrapped(item)
     wires = item if isinstance(item, list) else [] if item is None else [item]
-    if isinstance(item, dict) and not _is_named_tool(item, listed):
+    if isinstance(item, dict) and not is_named_tool(item, listed):
         if str(item.get("assistant_id")).startswith("asst_"):
             reading.in_thread(place)
         kind = _kind(item, listed)
@@ -108,18 +108,6 @@ def _read_item(item: Any, place: Place, reading: Reading, *, listed: bool) -> No
             return
     for wire in wires:
         reading.loose += reading.declared(wire, place)
-
-
-def _is_named_tool(item: dict[str, Any], listed: bool) -> bool:
-    """A manifest and a package.json have a name too."""
-    if "name" not in item or "type" in item:
-        return "name" in item
-    if isinstance(item.get("tools"), list):
-        return False
-    has_schema = any(re.search("(?i)schema$|^parameters", key) for key in item)
-    if listed or has_schema or item.keys() <= {"name", "description"}:
-        return True
-    raise InputError("This has a name, but no schema and no `tools`, so it is no declaration.")
 
 
 def _unwrapped(item: Any) -> Any:

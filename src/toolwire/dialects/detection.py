@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
@@ -171,7 +172,7 @@ def read_tools(payload: Any) -> list[Declaration | Builtin]:
     {'type': 'object', 'properties': {}}
     """
     payload = plain(payload)
-    if isinstance(payload, dict) and "name" not in payload:
+    if isinstance(payload, dict) and not is_named_tool(payload):
         payload = payload["result"] if isinstance(payload.get("result"), dict) else payload
         if payload.keys() & {"tools", "functions", "messages", "contents", *_RESPONSES_REQUEST}:
             payload = payload.get("tools") or payload.get("functions") or []
@@ -183,6 +184,18 @@ def read_tools(payload: Any) -> list[Declaration | Builtin]:
         except MISSHAPEN as error:
             raise InputError(f"Tool {number} is not a declaration: {fault(error)}.") from None
     return tools
+
+
+def is_named_tool(item: JSON, listed: bool = False) -> bool:
+    """Whether `item` is one declaration. A manifest and a package.json have a name too."""
+    if "name" not in item or "type" in item:
+        return "name" in item
+    if isinstance(item.get("tools"), list):
+        return False
+    has_schema = any(re.search("(?i)schema$|^parameters", key) for key in item)
+    if listed or has_schema or item.keys() <= {"name", "description"}:
+        return True
+    raise InputError("This has a name, but no schema and no `tools`, so it is no declaration.")
 
 
 def _bare(wire: JSON) -> Declaration:

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from toolwire.core.errors import InputError
+from toolwire.core.json import dumps
 from toolwire.dialects.guards import MISSHAPEN, fault
 
 # What the official SDKs add to a reply for their users.
@@ -29,6 +30,14 @@ def plain(value: Any) -> Any:
         raise InputError(
             f"The payload is not JSON or an official SDK's object: {reason}."
         ) from None
+
+
+def wire_json(value: Any) -> bytes:
+    """`plain(value)` as text, without making the copy where there is no need."""
+    try:
+        return dumps(value)
+    except MISSHAPEN:
+        return dumps(plain(value))
 
 
 def _dump(value: Any) -> Any:

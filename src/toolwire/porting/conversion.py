@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,9 +16,9 @@ from toolwire.core.replies import Reply
 from toolwire.core.requests import Request
 from toolwire.core.tools import DIALECTS, Declaration
 from toolwire.dialects.codec import codec
-from toolwire.dialects.detection import payload_kind, read_tools, tools_dialect
-from toolwire.dialects.parsing import decode_request, parse
-from toolwire.dialects.sdk_objects import plain
+from toolwire.dialects.detection import payload_kind, read_tools, request_dialect, tools_dialect
+from toolwire.dialects.parsing import decode_messages, decode_request, parse
+from toolwire.dialects.sdk_objects import plain, wire_json
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import matcher
 from toolwire.porting.places import placed_in_reply, regrouping, relocated
@@ -30,6 +30,7 @@ from toolwire.schema.lowering import ADVISORY
 
 #: The most entries that any list at the top of a payload may have: messages, or tools.
 MAX_ENTRIES = 100_000
+_MOST_REMEMBERED_BYTES = 250_000
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def convert(
     kind = "reply" if isinstance(payload, str | bytes) else payload_kind(payload)
     try:
         if kind == "request":
-            return _request(payload, decode_request(payload, source), profile, to, model)
+            return _request(payload, source, profile, to, model)
         if kind == "tools":
             return _tools(plain(payload), profile, source)
         reply = parse(payload, source)
@@ -103,40 +104,62 @@ def _read(payload: Any) -> Any:
 
 
 def _request(
-    payload: JSON, request: Request, profile: Profile, to: str, model: str | None
+    payload: JSON, source: str | None, profile: Profile, to: str, model: str | None
 ) -> Converted:
-    assert request.dialect is not None
+    source = source or request_dialect(payload := plain(payload))
     notes: list[Note] = []
     if to in DIALECTS and model is None:
+        named = payload.get("model") if isinstance(payload.get("model"), str) else None
         # A dialect's name begins with its vendor's.
-        if request.dialect.split("-")[0] == to.split("-")[0] and (
-            request.model or to == request.dialect
-        ):
-            profile = profile_for(to, request.model)
+        if source.split("-")[0] == to.split("-")[0] and (named or to == source):
+            profile = profile_for(to, named)
         else:
             text = f"No model was named, so the request is fitted to {profile.model}."
             notes.append(Note("model-chosen", "rewritten", "/model", text))
-    if request.dialect == profile.dialect:
+    if source == profile.dialect:
+        request = decode_request(payload, source)
         fitted, body = _within_dialect(plain(payload), request, profile, notes)
     else:
-        # Code that reads the target's calls without `restore` must still get what it declared.
-        fitted, body, found = _fit(request, replace(profile, strict_reencodes=False))
+        request, plan = _prepared(payload, source, profile)
+        fitted, body, found = _fit(request, plan)
         notes += found
         if request.stream and "stream" not in body:
             text = f"{profile.dialect} is asked for a stream by the URL, not in the body."
             notes.append(Note("stream-in-url", "rewritten", "/stream", text))
     if notes:
-        notes = relocated(
-            list(dict.fromkeys(notes)), payload, request.messages, codec(request.dialect)
-        )
-    way_back = partial(_restore, fitted.plan, fitted, request.dialect)
-    return Converted(body, notes, profile.model, way_back)
+        notes = relocated(list(dict.fromkeys(notes)), payload, request.messages, codec(source))
+    return Converted(body, notes, profile.model, partial(_restore, fitted.plan, fitted, source))
 
 
-def _fit(request: Request, profile: Profile) -> tuple[Fitted, JSON, list[Note]]:
+def _prepared(payload: JSON, source: str, profile: Profile) -> tuple[Request, Plan]:
+    """The steps of a loop differ only in their messages, so the rest is read and compiled once."""
+    key = codec(source).MESSAGES_FIELD
+    if not isinstance(entries := payload.get(key), list):
+        return _compiled(plain(payload), source, profile)
+    rest = wire_json({**payload, key: []})
+    read = _remembered if len(rest) < _MOST_REMEMBERED_BYTES else _remembered.__wrapped__
+    request, plan = read(rest, source, profile)
+    return replace(request, messages=[*request.messages, *decode_messages(entries, source)]), plan
+
+
+@lru_cache(32)
+def _remembered(text: bytes, source: str, profile: Profile) -> tuple[Request, Plan]:
+    return _compiled(_read(text), source, profile)
+
+
+def _compiled(payload: JSON, source: str, profile: Profile) -> tuple[Request, Plan]:
+    request = decode_request(payload, source)
+    # Code that reads the target's calls without `restore` must still get what it declared.
+    return request, _plan(request, profile, strict_reencodes=False)
+
+
+def _plan(request: Request, profile: Profile, **rules: bool) -> Plan:
     # A payload does not say what its reasoning was bound to, so there is nothing to compare.
-    plan = Plan(replace(profile, prefix_bound=False), request.tools, request.output)
-    fitted = plan.fit(request)
+    return Plan(replace(profile, prefix_bound=False, **rules), request.tools, request.output)
+
+
+def _fit(request: Request, plan: Plan) -> tuple[Fitted, JSON, list[Note]]:
+    fitted, profile = plan.fit(request), plan.profile
     notes = [*plan.notes, *fitted.notes]
     if request.settings.max_tokens is None and (limit := fitted.request.settings.max_tokens):
         text = f"{profile.label} needs a limit on its output, so max_tokens is {limit}."
@@ -155,7 +178,7 @@ def _within_dialect(
         profile = replace(profile, replay_reasoning=False)
         text = f"The request was written for {request.model}, another vendor's model."
         notes.append(Note("model-changed", "rewritten", "/model", text))
-    fitted, body, found = _fit(request, profile)
+    fitted, body, found = _fit(request, _plan(request, profile))
     layout = regrouping(payload, body, profile)
     changes = found + layout
     if not notes and not _are_needed(changes, profile):
@@ -164,7 +187,7 @@ def _within_dialect(
         named = "model" in body and not in_url
         return fitted, {**payload, "model": profile.model} if named else payload
     if profile.prefix_bound and any(n.tool or n.path.startswith("/messages") for n in changes):
-        fitted, body, found = _fit(request, replace(profile, replay_reasoning=False))
+        fitted, body, found = _fit(request, _plan(request, profile, replay_reasoning=False))
     notes += found + layout
     return fitted, body
 

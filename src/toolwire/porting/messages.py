@@ -55,6 +55,7 @@ class MessageFitter:
 
     def __init__(self, profile: Profile, calls: CallMap, issuer: str | None, stored: bool) -> None:
         self.maker = object()
+        self._as_it_is = FittedMessage(self.maker, None, [], [])
         self._profile, self._calls, self._issuer = profile, calls, issuer
         self._needed = None if stored else profile.reasoning_state
         self._legal_id = matcher(profile.id_pattern)
@@ -70,6 +71,10 @@ class MessageFitter:
         )
 
     def fit(self, message: Message) -> FittedMessage:
+        if len(message.parts) == 1 and type(only := message.parts[0]) is Text:
+            has_more = message.extra or only.extra or only.cache
+            if not has_more and only.text and not only.text.isspace():
+                return self._as_it_is  # Most messages, and every target takes them.
         fit = FittedMessage(self.maker, None, [], [])
         own = self.owns(message)
         # Ids and signatures on other parts refer to the reasoning, so they stay or go with it.
