@@ -97,7 +97,9 @@ def live(folder, seed, life, models):
         return f"paid invoice {invoice}"
 
     first, second = (tw.Model(spec, base_url=url, timeout=0.3) for spec, url in models)
-    agent = tw.Agent(first, [pay], fallback=[second], store=Store(folder / "runs.db"))
+    # All runs share the store and so the breaker, whose usual 30 s would leave most of them idle.
+    box = tw.Toolbox([pay], breaker_seconds=0.01)
+    agent = tw.Agent(first, box, fallback=[second], store=Store(folder / "runs.db"))
     options = {"prompt": "Pay invoices 1, 2 and 3.", "run_id": str(seed)}
     after = dice.uniform(0, 0.3)
     accident = dice.choice([None] * 6 + ["cancel", "kill"]) if life < MOST_LIVES - 1 else None

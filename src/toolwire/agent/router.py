@@ -66,11 +66,13 @@ class Router:
         self.choice = choice and replace(choice, allowed=None)
         self._builtins = [item for item in box if isinstance(item, Builtin)]
         self._helpers: list[Tool] = []
-        self._deferring = rank is None and all(_can_defer(model, box) for model in models)
-        if not self._deferring:
+        self._deferred: list[Declaration] = []
+        if rank or not all(_can_defer(model, box) for model in models):
             self._helpers = self._make_helpers(box.tools)
-        elif all(builtin.kind != "tool_search" for builtin in self._builtins):
-            self._builtins.append(Builtin("tool_search"))
+        else:
+            self._deferred = [replace(tool.declaration, deferred=True) for tool in self._pool]
+            if all(builtin.kind != "tool_search" for builtin in self._builtins):
+                self._builtins.append(Builtin("tool_search"))
         self._room = limit - len(self._builtins) - len(self._helpers)
         if self._room < 1:
             raise InputError(
@@ -102,11 +104,8 @@ class Router:
 
     def chain(self, offered: Sequence[str]) -> Chain:
         tools = [self.box.tools[name] for name in offered if name in self.box.tools]
-        rest = [
-            replace(tool.declaration, deferred=True)
-            for tool in (self._pool if self._deferring else ())
-            if tool.name not in offered
-        ]
+        names = set(offered)
+        rest = [declaration for declaration in self._deferred if declaration.name not in names]
         shown = [tool.declaration for tool in tools + self._helpers]
         return self._build_chain([*shown, *self._builtins, *rest])
 

@@ -64,8 +64,13 @@ def serialise(schema: JSON) -> bytes:
 
 def by_content(build: Callable[..., T]) -> Callable[..., T]:
     """Remember what `build` makes of a serialised schema: many small ones and a few large."""
-    small, large = lru_cache(4096)(build), lru_cache(32)(build)
-    return lambda text, *rest: (small if len(text) < 16_384 else large)(text, *rest)
+    small, medium, large = (lru_cache(entries)(build) for entries in (16_384, 2048, 32))
+
+    def remembered(text: bytes, *rest: object) -> T:
+        size = len(text)
+        return (small if size < 2048 else medium if size < 16_384 else large)(text, *rest)
+
+    return remembered
 
 
 def parse(text: bytes) -> JSON:
