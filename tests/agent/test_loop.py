@@ -312,3 +312,12 @@ def test_a_turn_that_ends_without_a_word_is_noted(mock_provider):
     mock_provider.script(Say(""))
     run = tw.Agent(mock_provider.model("anthropic")).run("Go.")
     assert (run.done, [note.code for note in run.notes]) == (True, ["empty-answer"])
+
+
+def test_results_read_well_in_a_notebook(mock_provider):
+    agent = tw.Agent("openai:gpt-6-sol", [tw.tool(lambda: "x" * 10_000, name="page")])
+    run = agent.run("Hi")
+    assert repr(agent) == "<Agent on openai:gpt-6-sol with Toolbox(['page'])>"
+    assert "done, 1 call, " in repr(run)
+    assert repr(run.calls[0]).startswith("<Outcome page({}) -> 'xxx")
+    assert len(repr(run.calls)) < 300

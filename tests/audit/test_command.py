@@ -153,8 +153,8 @@ def test_text_from_a_source_stays_text():
     file = saved([tool("\x1b[2J<b>|[x](y)\n# z", description="```")])
     assert "\x1b" not in run(file, "--diff").stdout
     page = run(file, "--format", "markdown").stdout
-    assert r"\<b\>\|\[x\](y) \# z" in page
-    assert "<b>" not in page
+    assert "<b>|[x](y) #" in page
+    assert "<b>" not in re.sub(r"(`+) .*? \1(?!`)", "", page)
     assert "````diff" in run(file, "--format", "markdown", "--diff").stdout
 
 

@@ -89,3 +89,15 @@ def test_exit_codes(run, mock_provider, step, arguments, code, words):
     mock_provider.script(step)
     result = run("Go.", *arguments)
     assert (result.exit_code, words in result.stderr) == (code, True)
+
+
+def test_an_unanswered_approval_says_how_to_go_on(run, mock_provider, tmp_path):
+    mock_provider.script(calls(("pay", {"amount": 5})), "Done.")
+    stored = "Pay.", "--store", str(tmp_path / "runs.db")
+    run_id = run(*stored, typed="").stderr.rpartition("--run-id ")[2].strip(".\n")
+    assert "<- pay: paid" in run(*stored, "--run-id", run_id, typed="y\n").stderr
+
+
+def test_a_refusal_says_why_no_key_was_sent(run, mock_provider):
+    mock_provider.script(Fail(401))
+    assert "Give the URL in ANTHROPIC_BASE_URL instead." in run("Hi").stderr

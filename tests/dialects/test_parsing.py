@@ -78,6 +78,10 @@ def test_a_history_may_hold_an_sdks_objects():
         ({"input": [USER, {"type": "function_call"}]}, r"input\[1\].*'name'"),
         ({"messages": [USER], "temperature": "hot"}, "temperature"),
         ({"messages": [USER], "tool_choice": "always"}, "'always'"),
+        ({"messages": [USER], "model": 5}, r"^`model` .* got `int`\.$"),
+        ({"messages": [USER], "seed": 1, "stop": 5}, "^`stop` "),
+        ({"messages": [USER], "tool_choice": 7}, "^`tool_choice` "),
+        ({"contents": [], "generationConfig": {"topK": "x"}}, "^`generationConfig` "),
         ({"messages": [USER], "tools": [{"function": {**BARE, "parameters": 5}}]}, "tool 'f'"),
         ({"messages": [USER], "tools": [TOOLS["openai-chat"], TOOLS["anthropic"]]}, "mixes"),
     ],
@@ -132,3 +136,68 @@ def test_tools_are_read_in_any_dialect_and_wrapping(dialect, tool):
 def test_what_is_no_tool_is_named(tool):
     with pytest.raises(InputError, match="Tool 2 "):
         read_tools([BARE, tool])
+
+
+@pytest.mark.parametrize(
+    ("dialect", "fields", "name"),
+    [
+        ("openai-chat", {"stream": "yes"}, "stream"),
+        ("openai-responses", {"stream": "false"}, "stream"),
+        ("anthropic", {"stream": 1}, "stream"),
+        ("openai-chat", {"parallel_tool_calls": "false"}, "parallel_tool_calls"),
+        (
+            "openai-chat",
+            {"stream": True, "stream_options": {"include_usage": "no"}},
+            "include_usage",
+        ),
+        ("openai-chat", {"tools": [{"function": {"name": "f", "strict": "false"}}]}, "strict"),
+        (
+            "openai-responses",
+            {"tools": [{"type": "function", "name": "f", "defer_loading": "no"}]},
+            "defer_loading",
+        ),
+        (
+            "anthropic",
+            {"tool_choice": {"type": "auto", "disable_parallel_tool_use": "no"}},
+            "disable_parallel_tool_use",
+        ),
+        (
+            "anthropic",
+            {
+                "messages": [
+                    {
+                        "role": "user",
+                        "content": [
+                            {"type": "tool_result", "tool_use_id": "a", "is_error": "false"}
+                        ],
+                    }
+                ]
+            },
+            "is_error",
+        ),
+    ],
+)
+def test_a_flag_is_true_or_false(dialect, fields, name):
+    body = {"input" if dialect == "openai-responses" else "messages": [USER], **fields}
+    with pytest.raises(InputError, match=f"`{name}` must be true or false"):
+        decode_request(body, dialect)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    ("legacy", "expected"),
+    [
+        ({"name": "f", "arguments": '{"n": 1}'}, [("f", {"n": 1})]),
+        ({"name": "f", "arguments": ""}, [("f", {"n": 1})]),
+        ({"name": "", "arguments": ""}, [("f", {"n": 1})]),
+        ({"name": "f", "arguments": '{"n":2}'}, [("f", {"n": 1}), ("f", {"n": 2})]),
+        ({"name": "g", "arguments": "{}"}, [("f", {"n": 1}), ("g", {})]),
+    ],
+)
+def test_a_legacy_call_beside_tool_calls_counts_unless_it_repeats_one(legacy, expected, streamed):
+    call = {"index": 0, "id": "c", "function": {"name": "f", "arguments": '{"n":1}'}}
+    message = {"role": "assistant", "tool_calls": [call], "function_call": legacy}
+    choice = {"delta" if streamed else "message": message, "finish_reason": "tool_calls"}
+    reply = tw.parse([{"choices": [choice]}] if streamed else {"choices": [choice]}, "openai-chat")
+    assert [(one.name, one.args) for one in reply.calls] == expected
+    assert len({one.id for one in reply.calls} - {""}) == len(expected)

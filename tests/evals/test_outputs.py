@@ -66,6 +66,7 @@ def test_junit_markdown_and_the_terminal_keep_text_inert(result):
     assert gate.get("failures") == "1"
     text = Path("r.md").read_text(encoding="utf-8")
     assert "| Routing accuracy | 100.0% | 50.0% | -50.0 |" in text
+    assert text.startswith("### Gate failed")
     assert "@team" in text
     assert not re.search("[<@\x1b]", re.sub(r"(`+) .*? \1(?!`)", "", text))
     assert "onerror" in result.stdout

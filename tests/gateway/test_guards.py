@@ -224,3 +224,16 @@ def test_a_later_failure_does_not_quote_the_refusal_of_a_key(mock):
     with serving(mock.env(), config=config) as served:
         message = served.chat("a").json()["error"]["message"]
     assert ("Busy." in message, "mo***ey" in message) == (True, False)
+
+
+def test_advice_is_for_the_gateway_and_not_the_library(mock):
+    mock.script(Fail(403, "Not for you (yet)."))
+    variables = {name: value for name, value in mock.env().items() if name != "GOOGLE_API_KEY"}
+    with serving(variables) as served:
+        refused, keyless, bare = (
+            served.chat(model).json()["error"]["message"]
+            for model in (CLAUDE, MODELS["gemini"], "gpt-4o")
+        )
+    assert refused.endswith("Not for you (yet).")
+    assert keyless.endswith("Set GOOGLE_API_KEY or GEMINI_API_KEY where the gateway runs.")
+    assert "alias" in bare

@@ -254,3 +254,13 @@ def test_a_request_that_its_owner_changes_is_converted_anew():
     schema["properties"]["b"], request["system"] = {"type": "integer"}, "Second."
     changed = tw.convert(request, "openai-responses").payload
     assert (changed["tools"][0]["parameters"], changed["instructions"]) == (schema, "Second.")
+
+
+@pytest.mark.parametrize("holder", [list, tw.Toolbox])
+def test_our_own_tools_convert_and_their_calls_come_back(holder):
+    tools = holder([tw.Tool("files.read", "Read.", {"type": "object"})])
+    ported = tw.convert(tools, "anthropic")
+    assert [note.code for note in ported.notes] == ["name-aliased"]
+    call = {"type": "tool_use", "id": "toolu_1", "name": ported.payload[0]["name"], "input": {}}
+    back = ported.restore({"type": "message", "content": [call], "stop_reason": "tool_use"})
+    assert tw.parse(back.payload).calls[0].name == "files.read"

@@ -56,7 +56,8 @@ def test_every_rule_is_known_graded_and_dated():
     data = model_data()
     groups = {g for name, row in data["families"].items() for g in (name, *row.get("like", ()))}
     for block in data["rules"]:
-        assert re.fullmatch(r"[RSDIL?] 20\d\d-\d\d", block["evidence"])
+        grades = "recorded|sdk|docs|reports|libraries|unverified"
+        assert re.fullmatch(rf"({grades}) 20\d\d-\d\d", block["evidence"])
         assert set(block["for"]) <= groups
         assert block.keys() - {"for", "models", "evidence", "errors"} <= set(RULES)
         assert block.get("errors", {}).keys() <= block.keys()
@@ -64,7 +65,7 @@ def test_every_rule_is_known_graded_and_dated():
 
 def test_a_limit_carries_the_providers_error():
     evidence = profile_for("gemini", "gemini-3.8-flash").evidence["max_tools"]
-    assert (evidence.grade, "At most 512" in evidence.error) == ("S", True)
+    assert (evidence.grade, "At most 512" in evidence.error) == ("sdk", True)
 
 
 def test_an_override_wins_and_leaves_the_shared_profile_alone():

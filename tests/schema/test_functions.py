@@ -452,6 +452,10 @@ def test_type_checkers_see_the_signature(tmp_path):
         "good: str = f(1) + C().m(1)\n"
         "f('x')\n"
         "C().m('x')\n"
+        "@tool\n"
+        "async def g(b: str, c: float = 0) -> int: return 0\n"
+        "tools = [f, g]\n"
+        "names: list[str] = [one.name for one in tools] + [f(a=1)]\n"
     )
     options = ["--config-file=", "--follow-imports=silent", f"--cache-dir={tmp_path}"]
     report, _, _ = api.run([*options, "-c", program])

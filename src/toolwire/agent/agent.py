@@ -123,6 +123,9 @@ class Agent(Generic[ContextT, OutputT]):
             self.log,
         )
 
+    def __repr__(self) -> str:
+        return f"<Agent on {', '.join(m.spec for m in self._models)} with {self._setup.box!r}>"
+
     def run(self, prompt: Prompt, **options: Unpack[RunOptions[ContextT]]) -> Run[OutputT]:
         """Loop until the model answers or a call needs approval.
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from toolwire.agent.transcript import Transcript
 from toolwire.core.errors import InputError, RunError
 from toolwire.core.replies import Attempt, Usage
+from toolwire.core.wording import counted
 
 _MOST_REPEATS = 10
 
@@ -32,7 +33,7 @@ class Budgets:
 
     def check(self, transcript: Transcript, deadline: float, repeats: int) -> None:
         if transcript.steps >= self.steps:
-            raise _spent("max_steps", f"{transcript.steps} steps")
+            raise _spent("max_steps", counted(transcript.steps, "step"))
         if time.monotonic() >= deadline:
             raise _spent("max_seconds", f"{self.seconds} s")
         if self.tokens is not None:

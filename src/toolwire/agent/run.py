@@ -12,6 +12,7 @@ from toolwire.core.messages import Message, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.outcomes import Outcome
 from toolwire.core.replies import Attempt, Usage
+from toolwire.core.wording import counted
 from toolwire.execution.toolbox import Tools
 
 Output_co = TypeVar("Output_co", covariant=True)
@@ -118,4 +119,5 @@ class Run(Generic[Output_co]):
 
     def __repr__(self) -> str:
         state = "done" if self.done else "paused" if self.pending else "unfinished"
-        return f"<Run {self.id} {state}, {len(self.calls)} calls, text={self.text[:60]!r}>"
+        calls = counted(len(self.calls), "call")
+        return f"<Run {self.id} {state}, {calls}, text={self.text[:60]!r}>"

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from toolwire.audit.cases import Case, Reading
-from toolwire.audit.report import SEVERITIES, Finding, Report, Target, counted, listed
+from toolwire.audit.report import SEVERITIES, Finding, Report, Target
 from toolwire.audit.sources import read_loaded, read_source
 from toolwire.audit.targets import audit_target
 from toolwire.core.errors import InputError
+from toolwire.core.wording import counted, listed
 from toolwire.profiles.models import model_data, target_profile
 
 

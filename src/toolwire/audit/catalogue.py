@@ -18,7 +18,7 @@ FORMAT = Basis("wire format", "sdk", "2027-01")
 STANDARD = Basis("JSON Schema", "standard", "2020-12")
 SOURCE = Basis("source", "toolwire", "2027-01")
 
-_GRADES = {"R": "recorded", "S": "sdk", "D": "docs", "I": "reports", "L": "libraries"}
+
 _AUTOMATIC = "Send it through toolwire, which makes this change for you."
 _CHECK = "Run the calls through toolwire's Toolbox or Agent, which check every argument."
 _DO_WITHOUT = "Check that you can do without it, or set the target's own equivalent."
@@ -82,7 +82,7 @@ KINDS = {
     "finish-reason": Kind("code", "Test toolwire.parse(response).stop, or look for the calls."),
     "result-shape": Kind("code", "Let toolwire's Toolbox.conversation write the results."),
     "unread-code": Kind(
-        "code", "Name the file with --tools to run it, or audit a captured request."
+        "code", "Audit a captured request, or run the file with --tools FILE.py:LIST_NAME."
     ),
 }
 
@@ -168,6 +168,5 @@ def schema_basis(rules: SchemaRules, *names: str, quote: str | None = None) -> B
 def profile_basis(profile: Profile, rule: str) -> Basis | None:
     """None for a rule that the profile leaves at its cautious default."""
     if evidence := profile.evidence.get(rule):
-        grade = _GRADES.get(evidence.grade, "unverified")
-        return Basis(rule, grade, evidence.date, evidence.error or None)
+        return Basis(rule, evidence.grade, evidence.date, evidence.error or None)
     return None

@@ -17,10 +17,9 @@ from toolwire.audit.report import (
     Report,
     Section,
     Target,
-    counted,
-    listed,
 )
 from toolwire.core.json import JSON
+from toolwire.core.wording import counted, listed
 
 #: How many different messages one group of findings shows.
 _MESSAGES = 3

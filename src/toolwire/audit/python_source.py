@@ -227,7 +227,8 @@ class _Script:
 
     def _unread(self, node: ast.expr, what: str) -> None:
         place = self._place(node)
-        message = f"{what}, so it was not audited: {ast.unparse(node)[:60]}"
+        code = ast.unparse(node)
+        message = f"{what}, so it was not audited: {code[:60]}{'...' if code[60:] else ''}"
         found = finding("unread-code", "warning", message, place, SOURCE, path=str(place))
         self._reading.findings.append((found, None))
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
 import textwrap
 from collections.abc import Iterator
 from typing import assert_never
 
 from toolwire.audit.layout import Block, Diff, Heading, Item, Rows, layout
 from toolwire.audit.report import Report
-
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$@#]|(?<![a-zA-Z0-9])_|_(?![a-zA-Z0-9])|:(?=//)|(?<=www)\.")
+from toolwire.core.markdown import fence, inert, table
 
 
 def as_text(report: Report, *, diff: bool = False, width: int = 80) -> str:
@@ -62,26 +60,16 @@ def as_markdown(report: Report, *, diff: bool = False) -> str:
 def _markdown(block: Block) -> str:
     match block:
         case str():
-            return _escaped(block)
+            return inert(block)
         case Heading(text):
             return f"## {text}"
         case Rows(rows):
-            cells = [(_escaped(name), "<br>".join(map(_escaped, rows[name]))) for name in rows]
-            return "\n".join(f"| {a} | {b} |" for a, b in [("Target", ""), ("---", "---"), *cells])
+            cells = [(inert(name), "<br>".join(map(inert, rows[name]))) for name in rows]
+            return table([("Target", ""), *cells])
         case Item(title, texts):
-            return "\n".join([f"**{_escaped(title)}**", "", *(f"- {_escaped(t)}" for t in texts)])
+            return "\n".join([f"**{inert(title)}**", "", *(f"- {inert(t)}" for t in texts)])
         case Diff(texts):
             body = "\n".join(texts)
-            fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))
-            return f"{fence}diff\n{body}\n{fence}"
+            return f"{fence(body)}diff\n{body}\n{fence(body)}"
         case _:
             assert_never(block)
-
-
-def _escaped(text: str) -> str:
-    r"""One line in which nothing is markup.
-
-    >>> print(_escaped("get_time | [x](y)\n<b>"))
-    get_time \| \[x\](y) \<b\>
-    """
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

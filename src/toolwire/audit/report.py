@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
@@ -10,6 +9,7 @@ from msgspec import Struct
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
 from toolwire.core.tools import Dialect
+from toolwire.core.wording import counted
 from toolwire.schema.enforcement import Constraint
 
 Severity = Literal["error", "warning", "info"]
@@ -124,29 +124,13 @@ class Report(Struct, frozen=True):
     tools: int
     version: int = 1
 
+    def __repr__(self) -> str:
+        verdicts = ", ".join(f"{name} {target.verdict}" for name, target in self.targets.items())
+        return f"<Report of {counted(self.tools, 'tool')}: {verdicts}>"
+
     def fails(self, on: Severity = "error") -> bool:
         """Whether a finding is at least as severe as `on`. All verdicts but `ship` have errors."""
         if on not in SEVERITIES:
             raise InputError(f"Severity {on!r} is unknown. Use one of: {', '.join(SEVERITIES)}.")
         failing = SEVERITIES[: SEVERITIES.index(on) + 1]
         return any(f.severity in failing for t in self.targets.values() for f in t.findings)
-
-
-def counted(number: int, noun: str) -> str:
-    """`number` with `noun`, in the plural if need be.
-
-    >>> counted(1, "tool"), counted(1170, "tool")
-    ('1 tool', '1,170 tools')
-    """
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Iterable[str], most: int = 5) -> str:
-    """The first distinct `names`, and a count of the rest.
-
-    >>> listed("abcab", most=2)
-    'a, b and 1 more'
-    """
-    distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - most
-    return ", ".join(distinct[:most]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -26,6 +26,11 @@ def command(file: str, to: str, model: str | None, source: str | None, output_fo
     change to stderr; --format json prints one object with payload, notes and model. Exits 1 if
     the target has no equivalent of something in FILE.
     """
+    if file.lower().endswith(".py"):
+        raise InputError(
+            f"{file} is Python, and convert reads JSON or YAML. To see how its tools are sent, "
+            f"run `toolwire audit --tools {file} --diff`."
+        )
     try:
         converted = convert(read_document(file), to, source=source, model=model)
     except ProviderError as error:

@@ -51,7 +51,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--judge-field", "judge_fields", multiple=True, help="A [TOOL.]FIELD to judge.")
 @click.option("--state", type=_IN, help="JSON or YAML: the sandbox state that tasks start from.")
 @click.option("--run-handlers", is_flag=True, help="Let tasks run the tools' real handlers.")
-@click.option("--out", type=_OUT, help="Save the run as JSON.")
+@click.option("-o", "--out", type=_OUT, help="Save the run as JSON.")
 @click.option("--resume", is_flag=True, help="Keep the answers of the run that was interrupted.")
 @click.option("--baseline", type=_IN, help="Exit 1 if a metric is worse than in this saved run.")
 @click.option(

@@ -12,6 +12,7 @@ from toolwire.cli.shared import F, format_option, print_json, printable, table, 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps
 from toolwire.core.messages import Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
+from toolwire.core.wording import counted
 
 if TYPE_CHECKING:
     from toolwire.logs.reading import LoggedRun, LogReader
@@ -143,11 +144,11 @@ def export(to: str, out: str | None, keep_redacted: bool, **selection: Any) -> N
     for note in lines.notes:
         warn(f"note: {note}")
     for reason, count in lines.skipped.most_common():
-        warn(f"Left out {count:,} run(s): {reason}.")
+        warn(f"Left out {counted(count, 'run')}: {reason}.")
     if not lines.count:
         warn("There is nothing to export, so nothing was written.")
         raise SystemExit(1)
-    warn(f"Exported {lines.count:,} run(s). They show what a model did, which may not be right.")
+    warn(f"Exported {counted(lines.count, 'run')}. What a model did may not be right.")
 
 
 def _summary(run: LoggedRun) -> JSON:

@@ -72,7 +72,7 @@ def command(
             text = sys.stdin.read() if prompt == "-" else prompt
             run = display.show(agent.stream(text, run_id=run_id))
             while run.pending:
-                display.show(_ask_approval(agent, run))
+                display.show(_ask_approval(agent, run, stored=bool(agent_options["store"])))
     except (ToolwireError, KeyboardInterrupt) as error:
         if failed := getattr(error, "run", None):
             _warn_of_unknown(failed)
@@ -129,16 +129,21 @@ class _Display:
             self._mid_line = False
 
 
-def _ask_approval(agent: Agent[Any, str], run: Run[str]) -> Stream[str]:
+def _ask_approval(agent: Agent[Any, str], run: Run[str], *, stored: bool) -> Stream[str]:
     approve: list[str] = []
     deny: list[str] = []
     for call in run.pending:
         try:
             allowed = click.confirm(printable(f"Allow {call.name}({call.arguments})?"), err=True)
         except click.Abort:
+            warn("")
+            fix = (
+                f"To decide, repeat the command at a terminal with --run-id {run.id}."
+                if stored
+                else "Run this at a terminal, or keep the run for later with --store and --run-id."
+            )
             error = RunError(
-                f"{call.name} needs approval and got no answer, so it did not run. Run this at a "
-                "terminal, or keep the run for later with --store and --run-id.",
+                f"{call.name} needs approval and got no answer, so it did not run. {fix}",
                 reason="needs_approval",
             )
             error.run = run

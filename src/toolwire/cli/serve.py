@@ -12,7 +12,9 @@ from toolwire.cli.shared import warn
 @click.option("--host", help="Any but loopback needs client keys.  [default: 127.0.0.1]")
 @click.option("--port", type=click.IntRange(0, 65535), help="0 is any free port.  [default: 8400]")
 @click.option("--workers", type=click.IntRange(1), help="Processes.  [default: 1]")
-@click.option("--store", metavar="PATH|URL", help="SQLite or redis://, for state that is shared.")
+@click.option(
+    "--store", metavar="PATH_OR_URL", help="SQLite or redis://, for state that is shared."
+)
 def command(config: str | None, **overrides: object) -> None:
     """Serve the OpenAI, Anthropic and Gemini APIs from any provider.
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from toolwire.client.routes import Address, Route, route_to, split_url
 from toolwire.core.errors import AuthenticationError, InputError
-from toolwire.core.flow import Blocking, Flow
+from toolwire.core.flow import Blocking, Flow, drive
 from toolwire.profiles.providers import Provider
 
 Credential = str | Callable[[], str]
@@ -72,10 +72,19 @@ class Endpoint:
 
     @property
     def key_source(self) -> str:
-        """Where the key comes from, for a message."""
-        from_environment = self._api_key is None and self._base_url is None
-        found = (name for name in self._provider.keys if from_environment and os.environ.get(name))
-        return next(found, "api_key")
+        """Where the key comes from, as a sentence."""
+        provider = self._provider
+        if self._api_key is not None:
+            return "It is in api_key."
+        if self._base_url is not None:
+            instead = provider.url_variable and f" Give the URL in {provider.url_variable} instead."
+            return f"A base URL given as an option gets none from the environment.{instead}"
+        return f"It is in {next(filter(os.environ.get, provider.keys), 'headers')}."
+
+    def require_key(self) -> None:
+        """Raise now what a request would raise for want of a key."""
+        if not (self._provider.in_process or callable(self._api_key)):
+            drive(self._credential())
 
     def locate(self) -> Flow[Destination]:
         """The destination, with this request's credential among its headers."""
@@ -112,7 +121,7 @@ class Endpoint:
         if key is not None:
             raise AuthenticationError("api_key is empty. Pass a key, or leave the argument out.")
         raise AuthenticationError(
-            f"There is no key. Set {' or '.join(provider.keys)}, or pass api_key= to Model.",
+            f"There is no key. Set {' or '.join(provider.keys)}.",
             code="missing_key",
         )
 

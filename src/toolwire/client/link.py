@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from toolwire.porting.plan import Fitted, Plan
 
 _UNSET = Settings()
+KEY_ADVICE = " (Check the key."
 ADVICE = {
     ContextOverflowError: " (Shorten the conversation, or give the agent max_context_tokens.)",
     QuotaError: " (Add credit, wait for the quota to renew, or add a fallback model.)",
@@ -129,7 +130,7 @@ class Link:
     def _advice(self, error: ProviderError) -> str:
         """The fix, which a provider's own message seldom names."""
         if isinstance(error, AuthenticationError):
-            return f" (Check the key in {self.model.endpoint.key_source}.)"
+            return f"{KEY_ADVICE} {self.model.endpoint.key_source})"
         return ADVICE.get(type(error), "")
 
     def _encode(self, request: Request, sent: Sent, resume: JSON | None) -> bytes:

@@ -17,7 +17,9 @@ from toolwire.core.tools import Declaration, Dialect
 Role = Literal["system", "user", "assistant", "tool"]
 
 
-class _Part(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
+class _Part(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_defaults=True, tag=str.lower
+):
     #: A prompt-cache marker, such as `{"type": "ephemeral"}`.
     cache: JSON | None = None
     extra: JSON | None = None
@@ -114,7 +116,7 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     prefix: str | None = None
 
 
-class Message(Struct, frozen=True, omit_defaults=True, dict=True):
+class Message(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, dict=True):
     """One turn. A `tool` message holds the results of one assistant turn, and nothing else."""
 
     role: Role

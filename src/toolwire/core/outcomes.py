@@ -28,6 +28,10 @@ class Outcome(Struct, frozen=True):
     #: The tool may or may not have had its effect.
     unknown: bool = False
 
+    def __repr__(self) -> str:
+        ending = self.error or f"{self.value!r:.200}"
+        return f"<Outcome {self.name}({self.args!r:.200}) -> {ending}>"
+
 
 def failure(call: ToolCall, code: str, message: str, **details: Any) -> ToolResult:
     """The one shape in which a model sees a failure.

@@ -24,8 +24,10 @@ def fault(error: Exception) -> str:
         return "it is nested too deeply"
     if isinstance(error, TypeError | AttributeError):
         return f"a field has the wrong type ({error})"
-    # msgspec's path is into our own data, so only its last step means anything to a caller.
-    return re.sub(r"- at `\$[^`]*?(\w*)\]?`$", r"in `\1`", str(error))
+    # msgspec's path is into our own data, so only its last name means anything to a caller.
+    words, _, path = str(error).partition(" - at `$")
+    field = re.search(r"\.(\w+)[^.]*$", path)
+    return f"{words} in `{field[1]}`" if field else words
 
 
 def check_types(value: Any, declared: Any) -> None:

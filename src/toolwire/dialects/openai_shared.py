@@ -18,7 +18,7 @@ from toolwire.core.replies import Usage
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Builtin, Declaration, Dialect, Mode, ToolChoice
 from toolwire.dialects.extras import spelt
-from toolwire.dialects.wire import arguments_text, picked, present, schema_or_empty
+from toolwire.dialects.wire import arguments_text, flag, picked, present, schema_or_empty
 
 FUNCTION_FIELDS = frozenset({"type", "name", "description", "parameters", "strict", "format"})
 _MODES: dict[str, Mode] = {"auto": "auto", "none": "none", "required": "any", "any": "any"}
@@ -99,7 +99,7 @@ def encode_settings(settings: Settings, limit_field: str) -> tuple[JSON, str | N
 def decode_choice(rest: JSON) -> ToolChoice | None:
     """Take the tool choice from a request's unread fields. One that names a built-in stays."""
     wire = rest.get("tool_choice")
-    if not (parallel := rest.get("parallel_tool_calls") is not False):
+    if not (parallel := flag("parallel_tool_calls", rest.get("parallel_tool_calls"), True)):
         del rest["parallel_tool_calls"]
     choice = None
     if isinstance(wire, str):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -22,6 +23,8 @@ from toolwire.dialects.sdk_objects import plain
 from toolwire.dialects.sse import SSEParser
 from toolwire.dialects.streams import ReplyReader
 from toolwire.dialects.wire import frame
+
+_MOST_SUSPECTS = 100
 
 
 class _RequestFields(Struct, array_like=True):
@@ -98,15 +101,33 @@ def decode_request(body: Any, dialect: str | None = None) -> Request:
         raise InputError(f"A request is a JSON object, not {body!r:.60}.")
     reader = codec(dialect or request_dialect(body))
     try:
-        request = reader.decode_request(body)
-        check_tools(request.tools)
-        fields = request.messages, request.model, request.choice, request.output, request.settings
-        check_types((*fields, request.cache), _RequestFields)
+        return _checked_request(reader, body)
     except InputError:
         raise
     except MISSHAPEN as error:
-        raise _malformed(reader, body.get(reader.MESSAGES_FIELD), error) from None
+        entries = body.get(reader.MESSAGES_FIELD)
+        raise _bad_field(reader, body, error) or _malformed(reader, entries, error) from None
+
+
+def _checked_request(reader: Codec, body: JSON) -> Request:
+    request = reader.decode_request(body)
+    check_tools(request.tools)
+    fields = request.messages, request.model, request.choice, request.output, request.settings
+    check_types((*fields, request.cache), _RequestFields)
     return request
+
+
+def _bad_field(reader: Codec, body: JSON, error: Exception) -> InputError | None:
+    """The error that names the field, other than the messages, that fails this way by itself."""
+    if reader.MESSAGES_FIELD not in body:
+        return None
+    for name in islice((name for name in body if name != reader.MESSAGES_FIELD), _MOST_SUSPECTS):
+        try:
+            _checked_request(reader, {reader.MESSAGES_FIELD: [], name: body[name]})
+        except MISSHAPEN as its_error:
+            if str(its_error) == str(error):
+                return InputError(f"`{name}` is not valid {reader.NAME}: {fault(error)}.")
+    return None
 
 
 def decode_messages(entries: Sequence[Any], dialect: str | None = None) -> list[Message]:

@@ -22,6 +22,13 @@ def picked(wire: JSON, keys: Iterable[str]) -> JSON:
     return {key: wire[key] for key in keys if wire.get(key) is not None}
 
 
+def flag(name: str, value: Any, default: bool = False) -> bool:
+    """A true-or-false field. Its truthiness will not do: the string "false" is true."""
+    if not isinstance(value, bool | None):
+        raise ValueError(f"`{name}` must be true or false")
+    return default if value is None else value
+
+
 def arguments_text(arguments: Any) -> str:
     """A finished call's arguments as text, whether they came as text, a value or not at all."""
     if isinstance(arguments, str):

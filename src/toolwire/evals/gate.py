@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from toolwire.core.errors import InputError
+from toolwire.core.wording import counted
 from toolwire.evals.metrics import LABELS, observations, steady_macro_f1, value_of
 from toolwire.evals.results import Results, Trial
 from toolwire.evals.statistics import sign_test
@@ -64,9 +65,11 @@ def compare(
     models, reasons = {}, []
     for model, partner in baseline_models(results.models, before).items():
         if failures := results.models[model].provider_failures:
-            reasons.append(f"{model}: {failures} provider failure(s) left the run incomplete.")
+            failed = counted(failures, "provider failure")
+            reasons.append(f"{model}: {failed} left the run incomplete.")
         if failures := before.models[partner].provider_failures:
-            reasons.append(f"{model}: the baseline has {failures} provider failure(s). Redo it.")
+            failed = counted(failures, "provider failure")
+            reasons.append(f"{model}: the baseline has {failed}. Redo it.")
         models[model] = _compare(results.trials[model], before, partner, shared, max_drop)
         reasons += [
             f"{model}: {metric} went from {change.before:.1%} to {change.after:.1%}."

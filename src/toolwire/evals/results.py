@@ -14,6 +14,7 @@ from msgspec import Struct
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps, loads
 from toolwire.core.replies import Attempt, Stop, Usage
+from toolwire.core.wording import counted
 from toolwire.evals.cases import Expected, Task
 
 VERSION = 1
@@ -157,7 +158,7 @@ class Results(Struct, kw_only=True):
     trials: dict[str, list[Trial]]
 
     def __repr__(self) -> str:
-        return f"<Results of {len(self.cases)} cases on {', '.join(self.models)}>"
+        return f"<Results of {counted(len(self.cases), 'case')} on {', '.join(self.models)}>"
 
     @property
     def provider_failures(self) -> int:
@@ -194,7 +195,8 @@ class Results(Struct, kw_only=True):
 def check_version(version: object, path: object) -> None:
     if version != VERSION:
         raise InputError(
-            f"{path} has format version {version}, and this toolwire reads {VERSION}. Upgrade it."
+            f"{path} has format version {version}, and this toolwire reads up to {VERSION}. "
+            "Upgrade toolwire."
         )
 
 

@@ -48,9 +48,10 @@ def evaluate(
 ) -> Results:
     """Score `model`, which may be several, on `cases`: files, or dicts in the same form.
 
-    All cases are checked before the first request, and a bad one raises `InputError`. A provider's
-    failure raises nothing: it is counted in the results, apart from the scores. `progress` gets
-    the number of trials done and their total. docs/evals.md describes the other options.
+    All cases are checked before the first request, and a bad one raises `InputError`. A missing
+    key raises then too. A provider's failure raises nothing: it is counted in the results, apart
+    from the scores. `progress` gets the number of trials done and their total. docs/evals.md
+    describes the other options.
     """
     require(Count | None, repeat=repeat, sample=sample, concurrency=concurrency)
     if resume and out is None:
@@ -71,6 +72,9 @@ def evaluate(
         Examiner(name, each, suite, sandbox, instructions, arbiter)
         for name, each in _named(model).items()
     ]
+    if not resume:  # A resumed run may need no request.
+        for asked in (*(examiner.model for examiner in examiners), *filter(None, [judge])):
+            as_model(asked).endpoint.require_key()
     checkpoint = None if out is None else Checkpoint(Path(out), resume)
     jobs = list(product(suite.cases, range(repeat)))
     trials = _run(examiners, jobs, concurrency, checkpoint, progress or (lambda *_: None))

@@ -11,6 +11,7 @@ from difflib import get_close_matches
 from msgspec.structs import replace
 
 from toolwire.core.errors import InputError
+from toolwire.core.wording import counted
 from toolwire.evals.cases import EVERY_TOOL, Case, Expected, Task
 from toolwire.evals.matching import matchers_used
 from toolwire.evals.reading import CaseSource, StrPath, read_cases
@@ -42,7 +43,8 @@ class Suite:
         if unused := self._judge_fields - self._judged:
             raise InputError(f"No case expects text in the judged field {min(unused)!r}.")
         if self._doubts:
-            notify(f"{len(self._doubts)} expected value(s) break the schema: {self._doubts[0]}")
+            values = counted(len(self._doubts), "expected value")
+            notify(f"The schema refuses {values}: {self._doubts[0]}")
 
     def narrow(self, tags: Iterable[str], sample: int | None, seed: int) -> None:
         """Keep the cases with any of `tags`, then a random `sample` of them, in their order."""

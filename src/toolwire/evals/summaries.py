@@ -3,51 +3,35 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from toolwire.core.markdown import inert, table
 from toolwire.evals import tables
 from toolwire.evals.gate import Gate
 from toolwire.evals.results import Results
 
-# Markup, and what a code host turns into a link, a mention or a reference.
-_ACTIVE = re.compile(
-    r"[\\`*\[\]|~&@#]|<\S|^>|\$.*\$|(?<![^\W_])_|_(?![^\W_])|:/|www\.|[\x00-\x1f]|^[-+] |^\d+[.)] "
-)
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def markdown(results: Results, gate: Gate | None = None) -> str:
-    """The comparison, the gate and the weakest tools. Text from a case or model stays text."""
+    """The gate, verdict first, then the scores. Text from a case or model stays text."""
+    gated = [] if gate is None else list(tables.gate_sections(results, gate))
     sections = [
+        *gated[-1:],
+        *gated[:-1],
         tables.comparison(results),
-        *(tables.gate_sections(results, gate) if gate is not None else ()),
         *tables.details(results),
     ]
     if warnings := tables.warnings(results):
         sections.append(tables.Section("Notes", lines=warnings))
     blocks = []
     for title, rows, lines in sections:
-        blocks.append(f"### {_inert(title)}")
+        blocks.append(f"### {inert(title)}")
         if rows:
-            blocks.append(
-                "\n".join([_row(rows[0]), "|---" * len(rows[0]) + "|", *map(_row, rows[1:])])
-            )
+            blocks.append(table(map(inert, row) for row in rows))
         if lines:
-            blocks.append("\n".join(f"- {_inert(line)}" for line in lines))
+            blocks.append("\n".join(f"- {inert(line)}" for line in lines))
     return "\n\n".join(blocks) + "\n"
-
-
-def _row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(_inert(cell).replace('|', '¦') for cell in cells)} |"
-
-
-def _inert(text: str) -> str:
-    """`text`, in a code span if Markdown would act on any of it."""
-    if not _ACTIVE.search(text):
-        return text
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return " ".join([fence, re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text), fence])
 
 
 def junit(results: Results, gate: Gate | None = None) -> str:

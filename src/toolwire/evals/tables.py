@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from toolwire.core.wording import counted
 from toolwire.evals.gate import Gate
 from toolwire.evals.metrics import LABELS, class_order
 from toolwire.evals.results import ENOUGH_CASES, Metrics, Results, Trial
@@ -21,10 +22,6 @@ class Section(NamedTuple):
 
 def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.1%}"
-
-
-def _counted(cases: int) -> str:
-    return f"{cases:,} case{'s' * (cases != 1)}"
 
 
 def _seconds(value: float | None) -> str:
@@ -55,7 +52,7 @@ def comparison(results: Results) -> Section:
         if any(metric in each.intervals for each in models):
             rows.append([label, *(_with_interval(each, metric) for each in models)])
     rows += [[label, *map(cell, models)] for label, cell in _TOTALS.items()]
-    return Section(f"{_counted(len(results.cases))}, with 95% intervals", rows)
+    return Section(f"{counted(len(results.cases), 'case')}, with 95% intervals", rows)
 
 
 def _with_interval(metrics: Metrics, metric: str) -> str:
@@ -122,7 +119,7 @@ def warnings(results: Results) -> list[str]:
     for name, trials in results.trials.items():
         if errors := [trial.error for trial in trials if trial.error]:
             lines.append(
-                f"{name}: {len(errors)} provider failure(s) are in no score; --resume asks those "
+                f"{name}: {counted(len(errors), 'provider failure')}, in no score. --resume asks "
                 f"again. The first: {errors[0]}"
             )
     return lines
@@ -139,7 +136,7 @@ def gate_sections(results: Results, gate: Gate) -> Iterator[Section]:
             rows.append([LABELS[metric], *shares, points, test, mark])
         against = "" if name == paired.baseline_model else f" ({paired.baseline_model})"
         if paired.changes:
-            on = _counted(paired.paired_cases)
+            on = counted(paired.paired_cases, "case")
             yield Section(f"{name} against the baseline{against}, on {on}", rows)
         # Of a case's repeats, a failed one has the most to say.
         ranked = sorted(results.trials[name], key=lambda trial: bool(explain(trial)))

@@ -13,7 +13,7 @@ from toolwire.client.model import Model
 from toolwire.client.policy import missed_choice
 from toolwire.core.errors import InputError
 from toolwire.core.flow import Flow, adrive, drive
-from toolwire.core.json import JSON, dumps, loads
+from toolwire.core.json import dumps, loads
 from toolwire.core.messages import Message, Text, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.outcomes import Outcome
@@ -66,15 +66,17 @@ class Conversation:
         self._fields: tuple[ToolChoice | None, bytes] | None = None
 
     @property
-    def fields(self) -> dict[str, Any]:
-        """The request fields that declare the tools. Read them anew for each request."""
+    def fields(self) -> Any:
+        """The request fields that declare the tools. Read them anew for each request.
+
+        A dict, typed as `Any` so that an SDK takes it where it wants its own `TypedDict`.
+        """
         if self._fields is None or self._fields[0] is not self._choice:
             body = self._codec.encode_request(self._fit([], self._choice).request)
             for name in (*_CALLERS_FIELDS, self._codec.MESSAGES_FIELD):
                 body.pop(name, None)
             self._fields = (self._choice, dumps(body))
-        fields: JSON = loads(self._fields[1])
-        return fields
+        return loads(self._fields[1])
 
     @property
     def unknown(self) -> list[Outcome]:

@@ -118,6 +118,9 @@ def _defined_in(module: ModuleType, place: str) -> Any:
     ]
     if found:
         return found
+    for name, value in public.items():
+        if "tool" in name.lower() and isinstance(value, list | tuple):
+            raise InputError(f"{place} has no list named `tools`. Did you mean {place}:{name}?")
     functions = [
         name
         for name, value in public.items()

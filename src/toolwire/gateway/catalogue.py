@@ -71,7 +71,8 @@ def _check_public(name: str) -> None:
     try:
         provider, model = provider_for(name)
     except InputError as error:
-        raise NotFoundError(str(error), code="model_not_found") from None
+        text = f"{error} Or make it an alias, under [models] in the gateway's config."
+        raise NotFoundError(text, code="model_not_found") from None
     if provider.in_process and model:
         raise NotFoundError(
             f"A client cannot name a file. Ask for {provider.name!r} alone, or for an alias.",

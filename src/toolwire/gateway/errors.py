@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import ceil
 
-from toolwire.client.link import ADVICE
+from toolwire.client.link import ADVICE, KEY_ADVICE
 from toolwire.core.errors import (
     AuthenticationError,
     BadReplyError,
@@ -27,9 +27,12 @@ def for_client(error: Exception) -> ProviderError:
     if isinstance(error, ProviderError):
         # An earlier model of a chain may have quoted a part of its key, and advice on the
         # library's options is of no use to a client.
-        last = str(error).rpartition("\nThen ")[2]
+        last = str(error).rpartition("\nThen ")[2].partition(KEY_ADVICE)[0]
         error.args = (last.removesuffix(ADVICE.get(type(error), "")),)
     match error:
+        case AuthenticationError(code="missing_key"):
+            text = f"{str(error).removesuffix('.')} where the gateway runs."
+            return AuthenticationError(text, code=error.code)
         case AuthenticationError(status=401):
             # A provider's own words may quote a part of the key.
             text = "The provider refused the gateway's own key. Its operator must replace it."

@@ -103,7 +103,7 @@ def _line(visit: Visit, notes: list[Note], seconds: float) -> JSON:
         "dialect": visit.endpoint.dialect,
         "action": visit.endpoint.action,
         "status": visit.status,
-        "ms": round(seconds * 1000, 1),
+        "seconds": round(seconds, 4),
     }
     if visit.request:
         line |= {"model": visit.request.model, "stream": visit.request.stream}

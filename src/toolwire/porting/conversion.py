@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
@@ -14,7 +14,7 @@ from toolwire.core.json import JSON, loads
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import Request
-from toolwire.core.tools import DIALECTS, Declaration
+from toolwire.core.tools import DIALECTS, Builtin, Declaration, Tool, ToolSource
 from toolwire.dialects.codec import codec
 from toolwire.dialects.detection import payload_kind, read_tools, request_dialect, tools_dialect
 from toolwire.dialects.parsing import decode_messages, decode_request, parse
@@ -67,6 +67,8 @@ def convert(
     profile = target_profile(to, model)
     if source is not None:
         codec(source)
+    if declared := _own_tools(payload):
+        return _fit_tools(declared, Plan(profile, declared), profile.dialect)
     payload = _read(payload)
     kind = "reply" if isinstance(payload, str | bytes) else payload_kind(payload)
     try:
@@ -81,6 +83,16 @@ def convert(
         return _reply(reply, profile)
     except RecursionError:
         raise InputError("The payload is nested too deeply to convert.") from None
+
+
+def _own_tools(payload: Any) -> list[Declaration | Builtin]:
+    """The declarations in a toolbox or a list of `Tool`s, and none for any other payload."""
+    if isinstance(payload, dict) or not isinstance(payload, list | tuple | ToolSource):
+        return []
+    tools = list(payload) if isinstance(payload, Iterable) else payload.list_tools()
+    if not all(isinstance(one, Tool | Builtin) for one in tools):
+        return []
+    return [one.declaration if isinstance(one, Tool) else one for one in tools]
 
 
 def _read(payload: Any) -> Any:
@@ -225,10 +237,15 @@ def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
     same = listed and source == profile.dialect
     declared = read_tools(payload)
     plan = Plan(_as_written(profile) if same else profile, declared)
-    way_back = partial(_restore, plan, None, source or profile.dialect)
-    notes = list(plan.notes)
-    if same and all(tools_dialect([tool]) for tool in payload) and not _are_needed(notes, profile):
-        return Converted(payload, [], profile.model, way_back)
+    converted = _fit_tools(declared, plan, source or profile.dialect)
+    spelt_right = same and all(tools_dialect([tool]) for tool in payload)
+    if spelt_right and not _are_needed(list(plan.notes), profile):
+        return Converted(payload, [], profile.model, converted._way_back)
+    return converted
+
+
+def _fit_tools(declared: Sequence[Declaration | Builtin], plan: Plan, source: str) -> Converted:
+    profile, notes = plan.profile, list(plan.notes)
     if profile.strict_spelling and any(getattr(tool, "strict", False) for tool in plan.tools):
         text = f"Strict mode is set on the request: use the mode {profile.strict_spelling.upper()}."
         notes.append(Note("strict-unavailable", "relaxed", "", text))
@@ -239,7 +256,7 @@ def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
         if isinstance(tool, Declaration) and tool.extra:
             notes += dropped_fields(tool.extra.get("_unread"), "", tool.name)
     tools = plain(codec(profile.dialect).encode_tools(plan.tools))
-    return Converted(tools, notes, profile.model, way_back)
+    return Converted(tools, notes, profile.model, partial(_restore, plan, None, source))
 
 
 def _reply(reply: Reply, profile: Profile) -> Converted:

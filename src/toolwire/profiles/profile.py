@@ -20,8 +20,8 @@ Sampling = Literal[
 class Evidence(Struct, frozen=True):
     """Why a rule is believed, and what the provider answers when it is broken."""
 
-    #: `R` recorded traffic, `S` official SDK, `D` official docs, `I` issue reports, `L` other
-    #: libraries, `?` unverified, `user` an override, or `seen` a refusal in this process.
+    #: `recorded`, `sdk`, `docs`, `reports`, `libraries` or `unverified`, as for schema rules;
+    #: `user` for an override, or `seen` for a refusal in this process.
     grade: str
     date: str = ""
     error: str = ""
@@ -158,4 +158,4 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
 
     def is_certain(self, rule: str) -> bool:
         """Whether `rule` is known well enough to refuse a request for it."""
-        return rule not in self.evidence or self.evidence[rule].grade != "?"
+        return rule not in self.evidence or self.evidence[rule].grade != "unverified"

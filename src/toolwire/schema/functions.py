@@ -29,6 +29,8 @@ from toolwire.schema.signature import Signature, is_async, read_docstring
 P = ParamSpec("P")
 Rest = ParamSpec("Rest")
 R = TypeVar("R")
+# One covariant parameter, since mypy takes a list of tools with unlike ParamSpecs for list[object].
+F_co = TypeVar("F_co", covariant=True)
 
 
 class Options(TypedDict, total=False):
@@ -48,24 +50,29 @@ class Options(TypedDict, total=False):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FunctionTool(Tool, Generic[P, R]):
+class FunctionTool(Tool, Generic[F_co]):
     """A tool made from a function, which can still be called as one."""
 
-    handler: Callable[P, R] = field()
+    handler: Callable[..., Any] = field()
     _arguments: Arguments = field(repr=False)
     #: For a method that still lacks its instance or class, the descriptor that supplies it.
     _method: Any = field(default=None, repr=False)
 
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self.handler(*args, **kwargs)
+    def __call__(self: FunctionTool[Callable[P, R]], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        result: R = self.handler(*args, **kwargs)
+        return result
 
     @overload
-    def __get__(self, instance: None, owner: type | None = None) -> FunctionTool[..., R]: ...
+    def __get__(
+        self: FunctionTool[Callable[..., R]], instance: None, owner: type | None = None
+    ) -> FunctionTool[Callable[..., R]]: ...
     @overload
     def __get__(
-        self: FunctionTool[Concatenate[Any, Rest], R], instance: object, owner: type | None = None
-    ) -> FunctionTool[Rest, R]: ...
-    def __get__(self, instance: object, owner: type | None = None) -> FunctionTool[..., R]:
+        self: FunctionTool[Callable[Concatenate[Any, Rest], R]],
+        instance: object,
+        owner: type | None = None,
+    ) -> FunctionTool[Callable[Rest, R]]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> FunctionTool[Any]:
         if self._method is None:
             return self
         method = self._method.__get__(instance, owner)
@@ -83,9 +90,13 @@ class FunctionTool(Tool, Generic[P, R]):
 
 
 @overload
-def tool(function: Callable[P, R], /, **options: Unpack[Options]) -> FunctionTool[P, R]: ...
+def tool(
+    function: Callable[P, R], /, **options: Unpack[Options]
+) -> FunctionTool[Callable[P, R]]: ...
 @overload
-def tool(**options: Unpack[Options]) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
+def tool(
+    **options: Unpack[Options],
+) -> Callable[[Callable[P, R]], FunctionTool[Callable[P, R]]]: ...
 def tool(function: Any = None, /, **options: Any) -> Any:
     """Declare a function, method, partial or callable object as a tool.
 

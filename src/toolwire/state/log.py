@@ -18,6 +18,7 @@ from toolwire.core.errors import InputError, StoreError
 from toolwire.core.flow import Effect, Flow
 from toolwire.core.json import dumps, loads, valid_text
 from toolwire.core.tools import Builtin, Declaration
+from toolwire.core.wording import counted
 from toolwire.state.database import Database
 from toolwire.state.records import FORMAT, TABLES, VERSION, Record, Tally
 from toolwire.state.redaction import Redactor, Rules
@@ -160,7 +161,7 @@ class Log:
                 if rows := [row for row in map(self._row, records) if row]:
                     self._store(rows)
             except Exception as error:
-                _logger.error("%d run(s) were not logged. %s", len(records), error)
+                _logger.error("%s not logged. %s", counted(len(records), "run"), error)
             written.set_result(None)
 
     def _row(self, record: Record) -> _Row | None:

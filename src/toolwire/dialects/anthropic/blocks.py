@@ -17,7 +17,7 @@ from toolwire.core.tools import Declaration
 from toolwire.dialects.anthropic.tools import NAME, decode_tools
 from toolwire.dialects.extras import leftovers, restored, set_aside
 from toolwire.dialects.turns import in_words
-from toolwire.dialects.wire import arguments_text, object_arguments
+from toolwire.dialects.wire import arguments_text, flag, object_arguments
 
 # The SDK adds `parsed_output`, which the API would refuse.
 _TEXT = frozenset({"type", "cache_control", "text", "parsed_output"})
@@ -102,7 +102,7 @@ def _decode_result(block: JSON) -> ToolResult:
         block.get("tool_use_id") or "",
         "",
         parts,
-        bool(rest.pop("is_error", False)) or rest.get("status") == "failed",
+        flag("is_error", rest.pop("is_error", None)) or rest.get("status") == "failed",
         cache=block.get("cache_control"),
         extra=rest or None,
     )

@@ -16,7 +16,7 @@ from toolwire.dialects.anthropic.blocks import encode_content
 from toolwire.dialects.anthropic.messages import decode_messages, decode_system, encode_messages
 from toolwire.dialects.anthropic.tools import NAME, decode_tools, encode_tools
 from toolwire.dialects.extras import leftovers, restored, set_aside, spelt
-from toolwire.dialects.wire import present
+from toolwire.dialects.wire import flag, present
 
 _MODES: dict[str, Mode] = {"auto": "auto", "any": "any", "none": "none", "tool": "force"}
 _SAMPLING = ("max_tokens", "temperature", "top_p", "top_k")
@@ -46,7 +46,7 @@ def decode_request(body: JSON) -> Request:
         "tools": decode_tools(rest.pop("tools", ()), rest.get("mcp_servers", ())),
         "choice": _take_choice(choice),
         "output": _take_format(config, "format") or _take_format(rest, "output_format"),
-        "stream": bool(rest.pop("stream", False)),
+        "stream": flag("stream", rest.pop("stream", None)),
         "cache": rest.pop("cache_control", None),
     }
     rest.update({name: left for name, left in zip(_SECTIONS, sections, strict=True) if left})
@@ -132,7 +132,9 @@ def _take_choice(choice: JSON) -> ToolChoice | None:
     return ToolChoice(
         _MODES[kind],
         choice.pop("name") if kind == "tool" else None,
-        parallel=not choice.pop("disable_parallel_tool_use", False),
+        parallel=not flag(
+            "disable_parallel_tool_use", choice.pop("disable_parallel_tool_use", None)
+        ),
     )
 
 

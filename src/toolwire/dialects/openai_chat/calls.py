@@ -74,6 +74,10 @@ class CallAssembler:
         # By index, by index and id, and by None for the call that was added to last.
         self._open: dict[Any, _Call] = {}
 
+    @property
+    def started(self) -> bool:
+        return bool(self._calls)
+
     def add(self, fragment: JSON) -> ArgumentsDelta:
         fields = fragment.get("function") or fragment.get("custom") or {}
         text = fields.get("arguments")

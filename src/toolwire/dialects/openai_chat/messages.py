@@ -76,11 +76,13 @@ def decode_assistant(entry: JSON, *, cut: bool = False) -> list[Part]:
     if state := {key: entry[key] for key in _REASONING_FIELDS if entry.get(key) not in (None, [])}:
         parts.append(Reasoning(reasoning_text(state), state))
     parts += _decode_content(entry.get("content"))
-    if calls := entry.get("tool_calls"):
-        parts += [_decode_call(call, cut) for call in calls]
-    elif (legacy := entry.get("function_call")) and legacy.get("name"):
-        parts.append(_decode_call({"function": legacy}, cut))
-    return parts
+    calls = [_decode_call(call, cut) for call in entry.get("tool_calls") or ()]
+    if (legacy := entry.get("function_call")) and legacy.get("name"):
+        # Some servers repeat a call in the legacy field. Anything else there is a call too.
+        call = _decode_call({"function": legacy}, cut)
+        if not any(one.name == call.name and call.args in (one.args, {}, None) for one in calls):
+            calls.append(call)
+    return [*parts, *calls]
 
 
 def reasoning_text(fields: JSON) -> str:

@@ -15,7 +15,7 @@ from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.extras import extra_of, leftovers, restored
 from toolwire.dialects.openai_chat.messages import decode_messages, encode_messages
 from toolwire.dialects.openai_chat.tools import NAME, decode_tools, encode_tools, tagged
-from toolwire.dialects.wire import present
+from toolwire.dialects.wire import flag, present
 
 
 def decode_request(body: JSON) -> Request:
@@ -45,7 +45,7 @@ def decode_request(body: JSON) -> Request:
         choice=shared.decode_choice(rest),
         output=output,
         settings=settings,
-        stream=bool(rest.pop("stream", False)),
+        stream=flag("stream", rest.pop("stream", None)),
         cache=rest.pop("cache_control", None),
         extra=extra_of(rest, stated),
         dialect=NAME,
@@ -58,7 +58,7 @@ def _take_stream_usage(rest: JSON) -> bool:
     wanted = options.pop("include_usage", False)
     if options:
         rest["stream_options"] = options
-    return bool(wanted)
+    return flag("include_usage", wanted)
 
 
 def _from_legacy(rest: JSON) -> None:

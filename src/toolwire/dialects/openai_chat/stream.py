@@ -36,7 +36,7 @@ class StreamDecoder:
         self._message: JSON = {}
         self._prose: dict[str, list[str]] = {}
         self._content: list[str | JSON] = []
-        self._calls = CallAssembler()
+        self._calls, self._legacy = CallAssembler(), CallAssembler()
         self._notes: tuple[Note, ...] = ()
 
     @property
@@ -106,15 +106,20 @@ class StreamDecoder:
                 self._prose.setdefault(key, []).append(value)
             elif key != "function_call":
                 _gather(self._message, {key: value})
-            elif any(value.values()) and not delta.get("tool_calls"):
-                deltas.append(self._calls.add({"index": 0, "function": value}))
+            elif any(value.values()):
+                added = self._legacy.add({"index": 0, "function": value})
+                if not (delta.get("tool_calls") or self._calls.started):
+                    deltas.append(added)
 
     def reply(self) -> Reply:
         message: JSON = {key: "".join(pieces) for key, pieces in self._prose.items()}
         message |= self._message
         if "reasoning_details" in message:
             message["reasoning_details"] = _joined_details(message["reasoning_details"])
-        message |= {"content": _joined_content(self._content), "tool_calls": self._calls.wire()}
+        calls, legacy = self._calls.wire(), self._legacy.wire()
+        message |= {"content": _joined_content(self._content), "tool_calls": calls or legacy}
+        if calls and legacy:
+            message["function_call"] = legacy[0]["function"]
         reply = decode_reply({**self._body, "choices": [{**self._choice, "message": message}]})
         return replace(reply, notes=self._notes)
 

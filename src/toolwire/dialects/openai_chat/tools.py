@@ -10,6 +10,7 @@ from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Declaration, Dialect
 from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.extras import leftovers, restored
+from toolwire.dialects.wire import flag
 
 NAME: Dialect = "openai-chat"
 
@@ -29,7 +30,7 @@ def _decode_tool(wire: JSON) -> Declaration | Builtin:
     return shared.decode_declaration(
         kind,
         fields,
-        strict=bool(fields.get("strict")),
+        strict=flag("strict", fields.get("strict")),
         cache=wire.get("cache_control"),
         extra=extra,
         dialect=NAME if extra else None,

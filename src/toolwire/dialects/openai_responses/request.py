@@ -15,7 +15,7 @@ from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.extras import extra_of, leftovers, restored
 from toolwire.dialects.openai_responses.messages import decode_messages, encode_messages
 from toolwire.dialects.openai_responses.tools import NAME, decode_tools, encode_tools
-from toolwire.dialects.wire import present
+from toolwire.dialects.wire import flag, present
 
 _SERVER_STATE = ("previous_response_id", "conversation", "prompt")
 
@@ -40,7 +40,7 @@ def decode_request(body: JSON) -> Request:
         choice=shared.decode_choice(rest),
         output=output,
         settings=settings,
-        stream=bool(rest.pop("stream", False)),
+        stream=flag("stream", rest.pop("stream", None)),
         extra=extra_of(
             rest,
             stated,

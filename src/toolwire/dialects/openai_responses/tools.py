@@ -14,6 +14,7 @@ from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Declaration, Dialect
 from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.extras import extra_of, leftovers, restored, spelt
+from toolwire.dialects.wire import flag
 
 NAME: Dialect = "openai-responses"
 
@@ -48,7 +49,7 @@ def _decode_tool(wire: JSON, group: JSON | None) -> Declaration:
         wire,
         strict=strict,
         namespace=(group["name"], group.get("description") or "") if group else None,
-        deferred=bool(wire.get("defer_loading")),
+        deferred=flag("defer_loading", wire.get("defer_loading")),
         extra=extra,
         dialect=NAME if extra else None,
     )
