@@ -61,9 +61,8 @@ the provider does first. [Schemas](schemas.md) explains the rewrites.
 EVIDENCE = """
 ## Evidence
 
-No vendor's endpoint was called to make these rules. `recorded` means recorded traffic, or for
-`llama-cpp` a run of `llama-server`. `sdk` and `docs` are the vendor's own. `reports` are users'
-bug reports, and `libraries` are rules coded in other open-source clients.
+The [grades](profiles.md#evidence) are those of profiles. For `llama-cpp`, `recorded` means a run of
+`llama-server`.
 """
 
 

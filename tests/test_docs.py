@@ -80,3 +80,13 @@ def test_links_resolve(page):
         ):
             broken.append(link)
     assert broken == []
+
+
+def test_every_note_code_is_documented():
+    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("src/**/*.py"))
+    codes = set(
+        re.findall(r'"([a-z-]+)",\s+"(?:rewritten|relaxed|dropped)",\s+(?!"dropped"])', source)
+    )
+    pages = prose(ROOT / "docs" / "notes.md") + prose(ROOT / "docs" / "schemas.md")
+    assert len(codes) > 50
+    assert {code for code in codes if f"`{code}`" not in pages} == set()
