@@ -83,3 +83,16 @@ def test_a_bad_decision_changes_nothing(mock_provider, build, effects, decisions
 def test_a_predicate_that_fails_holds_the_call(mock_provider):
     wipe = tw.tool(lambda: "gone", name="wipe", needs_approval=lambda args: args["missing"])
     assert tw.Agent(mock_provider.model("gemini"), [wipe]).run("Go.").pending
+
+
+@pytest.mark.parametrize(
+    "predicate",
+    [lambda args: args["amount"] > 9, lambda amount: amount > 9, lambda **kw: kw["amount"] > 9],
+)
+def test_a_predicate_takes_arguments_by_name_or_as_a_dict(mock_provider, predicate):
+    @tw.tool(name="pay", needs_approval=predicate)
+    def charge(amount: int, note: str = ""): ...
+
+    mock_provider.script(calls(pay(5), pay(500)))
+    run = tw.Agent(mock_provider.model("gemini"), [charge]).run("Go.")
+    assert [call.args for call in run.pending] == [{"amount": 500}]

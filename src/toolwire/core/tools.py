@@ -81,8 +81,8 @@ class Tool:
     retries: int = 2
     idempotent: bool = False
     once: bool = False
-    #: A flag, or a predicate that gets the validated arguments as one dict.
-    needs_approval: bool | Callable[[JSON], bool] = False
+    #: A flag, or a predicate on the validated arguments: some by name, or all as one dict.
+    needs_approval: bool | Callable[..., bool] = False
     sequential: bool = False
     inline: bool = False
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextvars
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from toolwire.core.json import JSON, dumps
 from toolwire.core.messages import ToolCall
+from toolwire.core.tools import Tool
 from toolwire.execution.checking import Refused, invalid_arguments
 from toolwire.execution.identity import identity
 from toolwire.execution.runners import Runner, log_failure
@@ -43,10 +44,10 @@ class ValidCall:
 
     def needs_approval(self) -> bool:
         predicate = self.runner.tool.needs_approval
+        if not callable(predicate):
+            return bool(predicate)
         try:
-            return bool(
-                predicate(self.as_validated().args or {}) if callable(predicate) else predicate
-            )
+            return bool(_applied(predicate, self.as_validated().args or {}, self.runner.tool))
         except Exception as error:
             log_failure(
                 "The needs_approval of tool %r failed, so it is held", self.call.name, error
@@ -75,6 +76,19 @@ def vet(
     for key in keys:
         earlier.setdefault(key, []).append(valid)
     return valid
+
+
+def _applied(predicate: Callable[..., bool], args: JSON, tool: Tool) -> bool:
+    """`lambda amount: ...` names the arguments that it wants, and `lambda args: ...` takes all."""
+    from inspect import signature
+
+    wanted = signature(predicate).parameters.values()
+    if any(one.kind is one.VAR_KEYWORD for one in wanted):
+        return predicate(**args)
+    names = {one.name for one in wanted} & tool.input_schema.get("properties", {}).keys()
+    if names - {"args", "arguments"}:
+        return predicate(**{name: args[name] for name in names if name in args})
+    return predicate(args)
 
 
 def _identities(

@@ -44,7 +44,7 @@ class Options(TypedDict, total=False):
     retries: int
     idempotent: bool
     once: bool
-    needs_approval: bool | Callable[[JSON], bool]
+    needs_approval: bool | Callable[..., bool]
     sequential: bool
     inline: bool
 
