@@ -1,3 +1,5 @@
+import enum
+
 import pytest
 
 import toolwire as tw
@@ -96,3 +98,24 @@ def test_a_predicate_takes_arguments_by_name_or_as_a_dict(mock_provider, predica
     mock_provider.script(calls(pay(5), pay(500)))
     run = tw.Agent(mock_provider.model("gemini"), [charge]).run("Go.")
     assert [call.args for call in run.pending] == [{"amount": 500}]
+
+
+class Stage(enum.Enum):
+    TEST, LIVE = "test", "live"
+
+
+@pytest.mark.parametrize(
+    "predicate",
+    [
+        lambda environment: environment == Stage.LIVE,
+        lambda given: given["environment"] == Stage.LIVE,
+        lambda enviroment: enviroment == Stage.LIVE,
+        lambda args: "rm" in args,
+    ],
+)
+def test_a_predicate_sees_the_handlers_values_and_never_fails_open(mock_provider, predicate):
+    @tw.tool(needs_approval=predicate)
+    def shell(args: list[str], environment: Stage = Stage.LIVE): ...
+
+    mock_provider.script(calls(("shell", {"args": ["rm"]})))
+    assert tw.Agent(mock_provider.model("gemini"), [shell]).run("Go.").pending

@@ -321,3 +321,29 @@ def test_results_read_well_in_a_notebook(mock_provider):
     assert "done, 1 call, " in repr(run)
     assert repr(run.calls[0]).startswith("<Outcome page({}) -> 'xxx")
     assert len(repr(run.calls)) < 300
+
+
+@pytest.mark.parametrize(
+    ("step", "requests"),
+    [(Say("Hm.", stop="pause", usage=tw.Usage(90, 10)), 3), (calls(OSLO, usage=tw.Usage()), 1)],
+)
+def test_a_token_budget_holds_through_pauses_and_missing_usage(mock_provider, step, requests):
+    mock_provider.responder = lambda _: step
+    with pytest.raises(tw.RunError) as caught:
+        tw.Agent(mock_provider.model("anthropic"), [weather], max_total_tokens=250).run("Go.")
+    assert (caught.value.reason, len(mock_provider.requests)) == ("max_total_tokens", requests)
+
+
+def test_a_turn_that_paused_keeps_its_thinking(mock_provider):
+    mock_provider.script(Say("Hm.", stop="pause", reasoning="First."), calls(OSLO), "Done.")
+    run = tw.Agent(mock_provider.model("anthropic"), [weather]).run("Go.")
+    assert (run.notes, "First." in str(mock_provider.requests[-1].body)) == ([], True)
+
+
+def test_a_callers_cache_marker_stays_and_ours_still_follows_the_conversation(mock_provider):
+    hour = {"type": "ephemeral", "ttl": "1h"}
+    history = [{"role": "user", "content": [{"type": "text", "text": "A", "cache_control": hour}]}]
+    tw.Agent(mock_provider.model("anthropic"), [weather]).run("Go.", history=history)
+    body = mock_provider.requests[-1].body
+    assert body["messages"][0]["content"][0]["cache_control"] == hour
+    assert body["cache_control"] == {"type": "ephemeral"}

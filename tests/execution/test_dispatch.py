@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+import typing
 import uuid
 
 import pydantic
@@ -434,3 +435,59 @@ def test_a_call_that_never_started_is_not_unknown(mock_provider):
         next(starts), next(starts)
     assert (events.run.unknown, effects) == ([], [])
     assert codes(agent.resume(events.run)) == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "second"),
+    [
+        (pydantic.SecretStr, "aaa", "bbb"),
+        (typing.Iterable[int], [1], [2, 3]),
+        (decimal.Decimal, "1.000000000000000001", "1.000000000000000099"),
+        (datetime.datetime, "2027-01-02T10:00:00.000001Z", "2027-01-02T10:00:00.000002Z"),
+    ],
+)
+def test_different_calls_are_never_taken_for_one(play, kind, first, second):
+    effects = []
+
+    @tw.tool(once=True)
+    def pay(value: kind):
+        effects.append(1)
+
+    play([pay], calls(("pay", {"value": first})), calls(("pay", {"value": second})))
+    assert effects == [1, 1]
+
+
+def test_an_idempotency_key_outlasts_a_lost_answer_whatever_follows_it(play):
+    keys, failures = [], [ConnectionError(), tw.ToolError("Busy.", retry_after=0), None]
+
+    @tw.tool(idempotent=True, retries=1)
+    def charge(amount: decimal.Decimal, context: tw.Context):
+        keys.append(context.idempotency_key)
+        if failure := failures.pop(0):
+            raise failure
+
+    play([charge], calls(("charge", {"amount": "10.5"})), calls(("charge", {"amount": "10.50"})))
+    assert (len(keys), len(set(keys))) == (3, 1)
+
+
+def test_a_sequential_call_waits_out_one_from_an_earlier_turn(play, release):
+    first = tw.tool(lambda: release.wait(), name="first", sequential=True, timeout=0.05)
+
+    def let_go(_):
+        release.set()
+        return calls(PAY, delay=0.5)
+
+    run = play([first, payer([], sequential=True)], calls("first"), calls(PAY), let_go)
+    assert codes(run) == ["TIMEOUT", "TOOL_FAILED", None]
+
+
+def test_a_sync_run_inside_an_async_tool_of_a_sync_run(mock_provider):
+    @tw.tool(timeout=10)
+    async def inner():
+        return "deep"
+
+    @tw.tool(timeout=10)
+    async def outer():
+        return tw.Agent(mock_provider.model("gemini"), [inner]).run("Go.").calls[0].value
+
+    assert tw.Agent(mock_provider.model("gemini"), [outer]).run("Go.").calls[0].value == "deep"

@@ -135,3 +135,16 @@ def test_a_password_stays_out_of_errors():
     with pytest.raises(InputError) as unknown:
         open_store("postgres://:hunter2@127.0.0.1/db")
     assert "hunter2" not in f"{down.value}{unknown.value}"
+
+
+def test_a_worker_takes_back_a_lapsed_lease_and_notices_a_lost_run(store):
+    worker = Journal(store, "r")
+    worker.claim()
+    worker.append([b"1"])
+    store.swap("lease:r", store.get("lease:r"), None, 0)
+    worker.renew()
+    assert Journal(store, "r").claim() is None
+    worker.delete()
+    with pytest.raises(StoreError, match="lost part of run 'r'"):
+        worker.append([b"2"])
+    worker.release()

@@ -167,7 +167,9 @@ class Loop:
     def _ask(self, transcript: Transcript) -> Flow[None]:
         output, offer = self._setup.output, self._setup.offer
         chain = offer if isinstance(offer, Chain) else (yield from self._route(offer, transcript))
-        exchange = Exchange(hooks=self._hooks, sent=self._sent)
+        exchange = Exchange(sent=self._sent)
+        guards = self._setup.budgets.guards(transcript.attempts, exchange.attempts)
+        exchange.hooks = guards + self._hooks
         request = Request(
             messages=self._outgoing(transcript, exchange.notes),
             choice=self._choice(transcript.steps),

@@ -298,7 +298,9 @@ def _note(exchange: Exchange, *groups: Sequence[Note]) -> None:
 
 
 def _joined(paused: Reply, reply: Reply) -> Reply:
-    message = replace(reply.message, parts=paused.message.parts + reply.message.parts)
+    # The turn's reasoning is bound to what came before its first piece.
+    parts = paused.message.parts + reply.message.parts
+    message = replace(reply.message, parts=parts, origin=paused.message.origin)
     stop = "tool_calls" if reply.stop == "end" and message.calls else reply.stop
     return replace(reply, message=message, stop=stop, usage=paused.usage + reply.usage)
 

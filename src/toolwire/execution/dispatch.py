@@ -71,6 +71,8 @@ class Dispatch:
                 while ended:
                     job, ending = ended.pop(0)
                     valid = running.pop(job)
+                    if isinstance(ending, Overdue) and valid.runner.tool.sequential:
+                        self.ledger.overdue.append(job)
                     if retry := self._retry(valid, ending, jobs):
                         running[retry] = valid
                     else:
@@ -175,9 +177,12 @@ class Dispatch:
             raise Refused("OUTCOME_UNKNOWN", message)
         if time.monotonic() >= self.deadline:
             raise Refused("TIMEOUT", "The run is out of time, so this call did not start.")
-        if valid.runner.tool.sequential and any(
-            isinstance(outcome.exception, Overdue) and outcome.unknown
-            for outcome in self.ledger.settled.values()
+        if valid.runner.tool.sequential and (
+            any(job.ending is None for job in self.ledger.overdue)
+            or any(
+                isinstance(outcome.exception, Overdue) and outcome.unknown
+                for outcome in self.ledger.settled.values()
+            )
         ):
             raise Refused("TOOL_FAILED", "Not run, since an earlier call may still be running.")
 
@@ -187,7 +192,7 @@ class Dispatch:
         # An earlier attempt may have changed its arguments, or still be using its variables.
         keywords = binding.bind(valid.args) if valid.attempts else valid.keywords
         if binding.context_parameter:
-            key = self.ledger.idempotency_key(valid.keys[0], valid.twins_before)
+            key = self.ledger.idempotency_key(valid.keys, valid.twins_before)
             keywords[binding.context_parameter] = Context(self.context, valid.call.id, key)
         invoke: Callable[[], Any] = partial(tool.handler, **keywords)
         valid.attempts += 1
@@ -211,6 +216,7 @@ class Dispatch:
         delay = valid.runner.retry_delay(ending, valid.attempts)
         if delay is None or time.monotonic() + delay >= self.deadline:
             return None
+        valid.in_doubt |= not isinstance(ending, ToolError)
         return self._attempt(valid, jobs, delay)
 
     def _finish(self, valid: ValidCall, ending: Ending) -> Flow[None]:
@@ -227,8 +233,8 @@ class Dispatch:
             result = ToolResult(call.id, call.name, parts)
             outcome = Outcome(call.id, call.name, valid.args, result, value, seconds=seconds)
             return Settled(outcome, valid.keys)
-        definite, unknown = isinstance(ending, ToolError), runner.may_have_acted(ending)
-        if not definite:
+        if not isinstance(ending, ToolError):
+            valid.in_doubt = True
             log_failure("Tool %r failed", call.name, ending)
         told = runner.explain(ending, self.box.max_result_chars)
         outcome = Outcome(
@@ -239,9 +245,9 @@ class Dispatch:
             error=told.code,
             exception=ending,
             seconds=seconds,
-            unknown=unknown,
+            unknown=runner.may_have_acted(ending),
         )
-        return Settled(outcome, valid.keys if definite or unknown else ())
+        return Settled(outcome, valid.keys, valid.in_doubt)
 
     def _refuse(self, call: ToolCall, args: JSON | None, refusal: Refused) -> Flow[None]:
         outcome = Outcome(call.id, call.name, args, refusal.result(call), error=refusal.code)

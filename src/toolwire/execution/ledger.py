@@ -16,6 +16,7 @@ from toolwire.core.flow import Flow
 from toolwire.core.messages import Message, ToolCall
 from toolwire.core.outcomes import Outcome, failure
 from toolwire.execution.identity import identity
+from toolwire.execution.jobs import Job
 
 _NO_RESULTS = Message("tool", ())
 
@@ -42,8 +43,10 @@ class Withdrawn(Entry, frozen=True):
 
 class Settled(Entry, frozen=True):
     outcome: Outcome
-    #: Its identities, if its handler ran and we know how that went or that it may have acted.
+    #: Its identities, if its handler ran.
     keys: tuple[str, ...] = ()
+    #: It failed and may be repeated, but an attempt may have acted, so its idempotency key stays.
+    in_doubt: bool = False
 
 
 class Held(Entry, frozen=True):
@@ -70,9 +73,12 @@ class Ledger:
         #: By identity, over all turns.
         self._uncertain: set[str] = set()
         self._succeeded: dict[str, Outcome] = {}
+        self._first_spelling: dict[str, str] = {}
         self._definite: Counter[str] = Counter()
         self._definite_this_turn: list[str] = []
         self._decisions: dict[str, bool] = {}
+        #: Jobs of sequential tools that timed out, and may still be running.
+        self.overdue: list[Job] = []
         self._closed: list[Outcome] = []
         self._results = _NO_RESULTS
 
@@ -82,12 +88,14 @@ class Ledger:
                 self.intended[call_id] = keys
             case Withdrawn(call_id):
                 self.intended.pop(call_id, None)
-            case Settled(outcome, keys):
+            case Settled(outcome, keys, in_doubt):
                 self.settled[outcome.id] = outcome
+                if len(keys) > 1:
+                    self._first_spelling.setdefault(keys[1], keys[0])
                 if outcome.unknown:
                     self._uncertain.update(keys)
-                elif keys:
-                    self._definite_this_turn.append(keys[0])
+                elif keys and not in_doubt:
+                    self._definite_this_turn.append(self._usual(keys))
                     if outcome.error is None:
                         self._succeeded.update(dict.fromkeys(keys, outcome))
             case Held(call_id):
@@ -153,8 +161,12 @@ class Ledger:
     def success(self, keys: Sequence[str]) -> Outcome | None:
         return next((self._succeeded[key] for key in keys if key in self._succeeded), None)
 
-    def idempotency_key(self, key: str, twins_before: int) -> str:
+    def _usual(self, keys: Sequence[str]) -> str:
+        return self._first_spelling.get(keys[-1], keys[0])
+
+    def idempotency_key(self, keys: Sequence[str], twins_before: int) -> str:
         """New for each repeat of a call, unless the earlier one's outcome was never learned."""
+        key = self._usual(keys)
         return identity(self.run_id, {key: self._definite[key] + twins_before})
 
     def is_held(self, call: ToolCall) -> bool:

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from toolwire.core.json import JSON, dumps
 from toolwire.core.messages import ToolCall
-from toolwire.core.tools import Tool
 from toolwire.execution.checking import Refused, invalid_arguments
 from toolwire.execution.identity import identity
 from toolwire.execution.runners import Runner, log_failure
@@ -35,6 +34,8 @@ class ValidCall:
     variables: contextvars.Context = field(default_factory=contextvars.copy_context)
     attempts: int = 0
     began: float = 0.0
+    #: An attempt ended without saying whether it had acted.
+    in_doubt: bool = False
 
     def as_validated(self) -> ToolCall:
         return replace(self.call, arguments=dumps(self.complete).decode())
@@ -47,7 +48,8 @@ class ValidCall:
         if not callable(predicate):
             return bool(predicate)
         try:
-            return bool(_applied(predicate, self.as_validated().args or {}, self.runner.tool))
+            values = _with_defaults(self.runner, self.args, self.complete)
+            return bool(_applied(predicate, values, self.runner.tool.input_schema))
         except Exception as error:
             log_failure(
                 "The needs_approval of tool %r failed, so it is held", self.call.name, error
@@ -78,17 +80,27 @@ def vet(
     return valid
 
 
-def _applied(predicate: Callable[..., bool], args: JSON, tool: Tool) -> bool:
+def _applied(predicate: Callable[..., bool], values: dict[str, Any], declared: JSON) -> bool:
     """`lambda amount: ...` names the arguments that it wants, and `lambda args: ...` takes all."""
+    from difflib import get_close_matches
     from inspect import signature
 
-    wanted = signature(predicate).parameters.values()
-    if any(one.kind is one.VAR_KEYWORD for one in wanted):
-        return predicate(**args)
-    names = {one.name for one in wanted} & tool.input_schema.get("properties", {}).keys()
-    if names - {"args", "arguments"}:
-        return predicate(**{name: args[name] for name in names if name in args})
-    return predicate(args)
+    wanted = signature(predicate).parameters
+    if any(one.kind is one.VAR_KEYWORD for one in wanted.values()):
+        return predicate(**values)
+    known = [*values, *declared.get("properties", ())]
+    # A misspelt name must raise, and not be taken for the dict.
+    if any(get_close_matches(name, known, cutoff=0.85) for name in wanted):
+        return predicate(**{name: values[name] for name in wanted if name in values})
+    return predicate(values)
+
+
+def _with_defaults(runner: Runner, args: JSON, complete: JSON) -> dict[str, Any]:
+    """A fresh copy of the values that the handler gets."""
+    try:
+        return runner.binding.bind(complete)
+    except Invalid:  # A default need not be valid, as in `n: int = None`.
+        return {name: complete[name] for name in complete.keys() - args} | runner.binding.bind(args)
 
 
 def _identities(
@@ -96,10 +108,8 @@ def _identities(
 ) -> tuple[str, ...]:
     """Bound values equate "10.5" with "10.50", and JSON is blind to a default such as `uuid4()`."""
     written = identity(name, complete)
-    if keywords == args:
-        return (written,)
-    if complete != args:
-        # A default need not be valid, as in `n: int = None`.
-        with suppress(Exception):
-            keywords = runner.binding.bind(complete)
-    return tuple(dict.fromkeys([written, identity(name, keywords)]))
+    with suppress(Exception):  # They may be of any class, and then the JSON alone decides.
+        if keywords != args:
+            bound = identity(name, _with_defaults(runner, args, complete))
+            return tuple(dict.fromkeys([written, bound]))
+    return (written,)

@@ -16,7 +16,8 @@ Work = Callable[[], None]
 _IDLE_SECONDS = 30
 
 _idle: list[SimpleQueue[tuple[Work, Work]]] = []
-_loops: list[asyncio.AbstractEventLoop] = []
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
+_thread = threading.local()
 
 
 def submit(work: Work, then: Work) -> None:
@@ -45,23 +46,28 @@ def _serve(inbox: SimpleQueue[tuple[Work, Work]]) -> None:
 
 
 def background_loop() -> asyncio.AbstractEventLoop:
-    """The loop for async tools of sync callers. It lasts, since their clients are bound to it."""
-    if not _loops:
-        import asyncio
+    """The loop for async tools of sync callers. It lasts, since their clients are bound to it.
 
+    A sync run inside one of those tools blocks that loop, so its own tools get the next one.
+    """
+    import asyncio
+
+    depth = getattr(_thread, "depth", 0)
+    if (loop := _loops.get(depth)) is None:
         loop = asyncio.new_event_loop()
-        threading.Thread(target=loop.run_forever, name="toolwire-async-tools", daemon=True).start()
-        _loops.append(loop)
-    return _loops[0]
+        loop.call_soon(setattr, _thread, "depth", depth + 1)
+        threading.Thread(target=loop.run_forever, name="toolwire-async", daemon=True).start()
+        loop = _loops.setdefault(depth, loop)
+    return loop
 
 
 def retire_if_stuck(loop: asyncio.AbstractEventLoop) -> None:
     """An async tool that blocks would otherwise stall every later one."""
     answered = threading.Event()
     loop.call_soon_threadsafe(answered.set)
-    if not answered.wait(0.5):
-        with suppress(ValueError):
-            _loops.remove(loop)
+    depth = getattr(_thread, "depth", 0)
+    if not answered.wait(0.5) and _loops.get(depth) is loop:
+        _loops.pop(depth, None)
 
 
 if hasattr(os, "register_at_fork"):

@@ -42,6 +42,12 @@ def tool_markers(tools: Tools) -> list[JSON]:
     return [tool.cache for tool in tools if isinstance(tool, Declaration) and tool.cache]
 
 
+def moving_marker(history: History, on_tools: Sequence[JSON], profile: Profile) -> JSON | None:
+    """A marker for the whole request, if the others leave room for one."""
+    placed = sum(1 for message in history.messages for _ in _markers(message.parts))
+    return MARKER if placed + len(on_tools) < profile.max_cache_markers else None
+
+
 def fit_markers(
     history: History,
     whole: JSON | None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -16,7 +17,7 @@ from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.field_tools import field_tools
 from toolwire.porting.binding import drop_stale, tools_digest
-from toolwire.porting.caching import fit_markers, fit_tool_markers, tool_markers
+from toolwire.porting.caching import fit_markers, fit_tool_markers, moving_marker, tool_markers
 from toolwire.porting.calls import key_of, without_repeats
 from toolwire.porting.choice import FittedChoice, as_call, fit_choice
 from toolwire.porting.extras import fit_extra
@@ -107,6 +108,10 @@ class Plan:
             known = set(self.notes)
             new = [note for note in wider.notes if note not in known]
             return replace(fitted, notes=(*new, *fitted.notes))
+        if self._auto_cache and history.has_markers and profile.max_cache_markers:
+            # The caller's markers come first. Ours only follows the conversation, if there is room.
+            marker = moving_marker(history, self._unmarked._markers, profile)
+            return self._unmarked.fit(replace(request, cache=request.cache or marker))
         if self.output.words:
             with_instruction(history, self.output.words)
         if self.output.format and request.dialect not in (None, profile.dialect):
@@ -165,6 +170,10 @@ class Plan:
     def restore_output(self, value: Any) -> Any:
         """The model's parsed answer under the schema that was declared."""
         return self.output.lift(value)
+
+    @cached_property
+    def _unmarked(self) -> Plan:
+        return Plan(self.profile, *self._given, issuer=self._issuer)
 
     def _fitter(self, stored: bool) -> MessageFitter:
         if stored not in self._fitters:

@@ -49,11 +49,18 @@ class Journal:
                 return entries
 
     def append(self, entries: Sequence[bytes]) -> None:
-        if not self._extend(entries):
+        if self._extend(entries):
+            return
+        if len(self.store.read(self._key)) < self._length:
             raise StoreError(
-                f"Run {self._run_id!r} was taken over by another worker while this one stalled. "
-                "Call it again to wait for that worker's result."
+                f"The store has lost part of run {self._run_id!r}, so starting it again could "
+                "repeat its side effects. Pass this error's run to agent.resume, which stores it "
+                "anew, and make the store persistent."
             )
+        raise StoreError(
+            f"Run {self._run_id!r} was taken over by another worker while this one stalled. "
+            "Call it again to wait for that worker's result."
+        )
 
     def delete(self) -> None:
         self.store.clear(self._key)
@@ -66,8 +73,11 @@ class Journal:
                 self.store.swap(self._lease, self._token, None, 0)
 
     def renew(self) -> None:
-        with suppress(StoreError):
-            self.store.swap(self._lease, self._token, self._token, LEASE_SECONDS)
+        with suppress(StoreError), self._lock:
+            # The second try takes back a lease that ran out while the store was down.
+            for held in () if self._released else (self._token, None):
+                if self.store.swap(self._lease, held, self._token, LEASE_SECONDS):
+                    return
 
     def _extend(self, entries: Sequence[bytes]) -> bool:
         with self._lock:
