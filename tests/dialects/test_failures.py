@@ -6,6 +6,8 @@ import pytest
 from toolwire.core import errors as e
 from toolwire.dialects.failures import MAX_MESSAGE_CHARS, provider_error, status_of
 
+OVERFLOW = e.ContextOverflowError
+
 
 def body(message="No.", **fields):
     return {"error": {"message": message, **fields}}
@@ -23,6 +25,14 @@ def google_quota(quota_id):
         (400, body(code="context_length_exceeded"), e.ContextOverflowError),
         (400, body("prompt is too long: 300000 tokens"), e.ContextOverflowError),
         (400, body(code=400, type="exceed_context_size_error"), e.ContextOverflowError),
+        (400, body("Input (9 tokens) is longer than the model's context length"), OVERFLOW),
+        (400, {"error": "Tokens to keep is greater than the context length"}, OVERFLOW),
+        (400, body("Please reduce the length of the messages or completion."), OVERFLOW),
+        (400, body("Your request exceeded model token limit: 8192"), OVERFLOW),
+        (400, body(code="model_max_prompt_tokens_exceeded"), OVERFLOW),
+        (429, body("Too many tokens, please wait."), e.RateLimitError),
+        (429, body(type="exceeded_current_quota_error"), e.QuotaError),
+        (500, {"base_resp": {"status_msg": "insufficient balance"}}, e.QuotaError),
         (400, body(code="tool_use_failed"), e.BadReplyError),
         (400, body(code="model_not_found"), e.NotFoundError),
         (400, [body(details=[{"reason": "API_KEY_INVALID"}])], e.AuthenticationError),

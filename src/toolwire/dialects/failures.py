@@ -43,6 +43,9 @@ _SIGNS: dict[type[ProviderError], tuple[str, ...]] = {
         "billing_error",
         "billing_hard_limit",
         "billing_not_active",
+        "exceeded_current_quota",
+        "arrearage",
+        "insufficient balance",
         "credit balance is too low",
         "spend_limit",
         "spend limit",
@@ -53,10 +56,22 @@ _SIGNS: dict[type[ProviderError], tuple[str, ...]] = {
     ContextOverflowError: (
         "context_length_exceeded",
         "exceed_context_size",
+        "max_prompt_tokens_exceeded",
         "prompt is too long",
+        "prompt too long",
+        "prompt exceeds max length",
         "input is too long",
         "maximum context length",
         "maximum prompt length",
+        "maximum allowed input length",
+        "range of input length",
+        "context length exceeded",
+        "context window exceeds",
+        "than the context length",
+        "than the model's context length",
+        "exceeded model token limit",
+        "input tokens exceed the configured limit",
+        "reduce the length of the messages",
         "exceed context limit",
         "exceeds the context window",
         "exceeds the available context size",
@@ -137,6 +152,14 @@ def raise_reported(body: JSON) -> None:
         raise provider_error(None, body)
 
 
+def raise_explained(body: JSON) -> None:
+    """Raise the reason that a body without an answer gives in some server's own shape, if any."""
+    fields = _error_object(body)
+    coded = fields.get("message") and (fields.get("code") or fields.get("status_code"))
+    if coded or body.keys() == {"detail"}:  # FastAPI, under many servers, gives only `detail`.
+        raise provider_error(None, body)
+
+
 def status_of(error: ProviderError) -> int:
     """The HTTP status with which to pass `error` on."""
     usual = next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 500)
@@ -170,7 +193,10 @@ def _error_object(body: Any) -> JSON:
     inner = body.get("error")
     if isinstance(inner, dict):
         return inner
-    return {**body, "message": body.get("message") or inner or body.get("detail")}
+    if isinstance(body.get("base_resp"), dict):
+        body = body["base_resp"]
+    reasons = map(body.get, ("message", "error", "detail", "msg", "status_msg"))
+    return {**body, "message": next(filter(None, reasons), None)}
 
 
 def _message(fields: JSON) -> str:

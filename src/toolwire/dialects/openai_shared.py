@@ -214,6 +214,10 @@ def split_refusal(parts: Sequence[Part]) -> tuple[list[Part], str]:
 def decode_usage(wire: JSON | None, input_word: str, output_word: str) -> Usage:
     if not wire:
         return Usage()
+    if f"{input_word}_tokens" not in wire:  # Some servers count in the other API's words.
+        other = ("input", "output") if input_word == "prompt" else ("prompt", "completion")
+        if f"{other[0]}_tokens" in wire:
+            input_word, output_word = other
     read, written = (int(wire.get(f"{word}_tokens") or 0) for word in (input_word, output_word))
     cache = wire.get(f"{input_word}_tokens_details") or {}
     reasoning = (wire.get(f"{output_word}_tokens_details") or wire).get("reasoning_tokens")
@@ -224,7 +228,7 @@ def decode_usage(wire: JSON | None, input_word: str, output_word: str) -> Usage:
         read,
         written + uncounted,
         int(cache.get("cached_tokens") or max(cached.values(), default=0)),
-        int(cache.get("cache_write_tokens") or 0),
+        int(cache.get("cache_write_tokens") or cache.get("cache_creation_tokens") or 0),
         int(reasoning or uncounted),
     )
 

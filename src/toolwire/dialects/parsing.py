@@ -17,7 +17,7 @@ from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import ToolChoice
 from toolwire.dialects.codec import Codec, codec
 from toolwire.dialects.detection import messages_dialect, reply_dialect, request_dialect
-from toolwire.dialects.failures import provider_error, raise_reported
+from toolwire.dialects.failures import raise_explained, raise_reported
 from toolwire.dialects.guards import MISSHAPEN, check_tools, check_types, checked, fault, unreadable
 from toolwire.dialects.sdk_objects import plain
 from toolwire.dialects.sse import SSEParser
@@ -25,6 +25,7 @@ from toolwire.dialects.streams import ReplyReader
 from toolwire.dialects.wire import frame
 
 _MOST_SUSPECTS = 100
+_ANSWER_FIELDS = ("choices", "output", "content", "candidates")
 
 
 class _RequestFields(Struct, array_like=True):
@@ -65,8 +66,8 @@ def parse(body: Any, dialect: str | None = None) -> Reply:
     if not isinstance(body, dict):
         raise BadReplyError(f"A reply is a JSON object or an event stream, not {body!r:.60}.")
     raise_reported(body)
-    if body.keys() == {"detail"}:  # How FastAPI, under many compatible servers, refuses.
-        raise provider_error(None, body)
+    if not any(map(body.get, _ANSWER_FIELDS)):
+        raise_explained(body)
     dialect = dialect or _detected(iter([body]))
     try:
         return checked(codec(dialect).decode_reply(body))
@@ -75,6 +76,8 @@ def parse(body: Any, dialect: str | None = None) -> Reply:
 
 
 def _parse_stream(data: bytes, dialect: str | None) -> Reply:
+    if data[:100].lstrip().startswith(b"<"):
+        raise BadReplyError("The body is a web page. Check the base URL, its path included.")
     reader = ReplyReader(dialect or _detected(_events(data)))
     reader.feed(data)
     return reader.finish()

@@ -14,6 +14,7 @@ from toolwire.core.json import JSON, loads
 MAX_EVENT_BYTES = 64 * 2**20
 
 _decode_object = msgspec.json.Decoder(dict).decode
+_KEEP_ALIVES = frozenset({"ping", "keepalive", "keep-alive", "heartbeat"})
 _CR, _LF = b"\r\n"
 
 
@@ -83,22 +84,26 @@ class SSEParser:
 
     def _read_fields(self, block: bytes) -> list[JSON]:
         text = block.decode("utf-8-sig", "replace").lstrip("\n")
-        lines, failed = [], False
+        lines, names = [], set()
         if text.startswith(("{", "[")):
             lines = text.split("\n")  # Google breaks off a stream with a bare JSON error.
         else:
             for line in text.split("\n"):
                 field, _, value = line.partition(":")
                 # llama.cpp has sent its errors in a field named `error`.
-                failed = failed or field == "error" or (field, value.strip()) == ("event", "error")
+                if field in ("event", "error"):
+                    names.add(value.strip() if field == "event" else field)
                 if field in ("data", "error"):
                     lines.append(value.removeprefix(" "))
         lines = [line for line in lines if line.strip()]
         if lines and lines[-1].strip() == "[DONE]":
             self.saw_done = True
             lines.pop()
-        if failed:
+        if "error" in names:
             return [_error_event("\n".join(lines))]
+        # A proxy may pass a comment on as data.
+        if names & _KEEP_ALIVES or all(line.startswith(":") for line in lines):
+            return []
         return [value for value in _values(lines) if isinstance(value, dict)]
 
 

@@ -26,14 +26,19 @@ from toolwire.dialects.failures import provider_error
 from toolwire.dialects.replies import readable_in
 from toolwire.dialects.wire import arguments_text, frame
 
+_HOMES = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "thinking"}
+
 
 class _Block:
     """A content block, and the pieces that have arrived for each of its fields."""
 
-    __slots__ = ("call", "fields", "json", "name", "pieces")
+    __slots__ = ("call", "fields", "json", "kind", "name", "pieces")
 
     def __init__(self, fields: JSON, call: int | None) -> None:
         self.fields = dict(fields)
+        self.kind: str = fields["type"]
+        if self.kind == "text":
+            self.fields.setdefault("text", "")
         #: Its place among the calls that the client runs, if it is one.
         self.call = call
         self.name: str = fields.get("name", "")
@@ -61,14 +66,17 @@ class _Block:
 
 
 class StreamDecoder:
-    """Tracks blocks by index, since some servers open the next before they close the last."""
+    """Tracks blocks by index, since some servers open the next before they close the last.
+
+    Proxies also send deltas to a block of another kind. Those go to the latest of their own.
+    """
 
     def __init__(self) -> None:
         self.complete = False
         self._message: JSON = {}
         self._usage: JSON = {}
         self._blocks: dict[_Block, None] = {}
-        self._at: dict[int, _Block] = {}
+        self._at: dict[int | str, _Block] = {}  # By index, and the latest of each kind.
         self._calls = 0
 
     def feed(self, event: JSON) -> Sequence[Delta]:
@@ -77,6 +85,8 @@ class StreamDecoder:
             block, delta = self._at[event["index"]], event["delta"]
             if (text := delta.get("partial_json")) is None:
                 return self._extend(block, delta)
+            if block.call is None and text and block.kind in ("text", "thinking"):
+                block = self._at["tool_use"]
             block.json.append(text)
             if text and block.call is not None:
                 return (ArgumentsDelta(block.call, block.name, text),)
@@ -89,8 +99,7 @@ class StreamDecoder:
         elif kind == "message_delta":
             self._message.update(leftovers(event, ("type", "delta", "usage")) or ())
             self._message.update(leftovers(event.get("delta") or {}, ()) or ())
-            # The counts are running totals, so the last one wins.
-            self._usage.update(leftovers(event.get("usage") or {}, ()) or ())
+            self._count(leftovers(event.get("usage") or {}, ()) or {})
         elif kind == "message_stop":
             self.complete = bool(self._message)
         elif kind == "error" or event.get("error"):
@@ -102,6 +111,12 @@ class StreamDecoder:
         reply = decode_reply({**self._message, "content": content, "usage": self._usage})
         return reply if self.complete else replace(reply, stop="other")
 
+    def _count(self, usage: JSON) -> None:
+        """The counts are running totals, so the last wins, unless it says there was no input."""
+        inputs = {key: count for key, count in usage.items() if key.endswith("input_tokens")}
+        unknown = () if any(inputs.values()) else inputs.keys() & self._usage.keys()
+        self._usage.update(leftovers(usage, unknown) or ())
+
     def _start(self, message: JSON) -> Sequence[Delta]:
         if self._message and (self._blocks or message.get("id") != self._message.get("id")):
             self.complete = False
@@ -111,9 +126,10 @@ class StreamDecoder:
         content = enumerate(message.get("content") or ())
         return [delta for index, block in content for delta in self._open(index, block)]
 
-    def _open(self, index: int, fields: JSON) -> Sequence[Delta]:
+    def _open(self, index: int | str, fields: JSON) -> Sequence[Delta]:
         kind = fields["type"]
-        block = self._at[index] = _Block(fields, self._calls if kind == "tool_use" else None)
+        block = _Block(fields, self._calls if kind == "tool_use" else None)
+        self._at[index] = self._at[kind] = block
         self._blocks[block] = None
         if block.call is not None:
             self._calls += 1
@@ -124,7 +140,11 @@ class StreamDecoder:
         return _shown(kind, fields.get(kind))
 
     def _extend(self, block: _Block, delta: JSON) -> Sequence[Delta]:
-        kind = block.fields["type"]
+        kind = _HOMES.get(delta.get("type", ""), block.kind)
+        if kind != block.kind and block.kind in ("text", "thinking", "tool_use"):
+            if kind not in self._at:
+                self._open(kind, {"type": kind})
+            block = self._at[kind]
         for key, value in delta.items():
             if key == "type" or value is None:
                 continue

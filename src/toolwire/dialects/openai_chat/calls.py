@@ -42,17 +42,17 @@ class _Call:
         """Whether a fragment that was sent to this call starts another one."""
         if id and self.id and id != self.id:
             # Some servers make up an id for each fragment.
-            return bool(name) or not text or self._value() is not None
+            return bool(name) or not text or self.value() is not None
         if name and self.name and name != self.name:
             return bool(self.pieces) or not (self.id and indexed)
         if not ((name or self.named_again) and text.startswith("{")):
             return False
-        value = self._value()
+        value = self.value()
         if value is None or (value == {} and bool(self.id)):
             return False
         return not (self.id or indexed) or _parsed(text) not in (value, {})
 
-    def _value(self) -> JSON | None:
+    def value(self) -> JSON | None:
         """The arguments, if they are whole."""
         if not (self._looks_left and self.pieces and self.pieces[-1].rstrip().endswith("}")):
             return None
@@ -71,7 +71,7 @@ def _parsed(text: str) -> JSON | None:
 class CallAssembler:
     def __init__(self) -> None:
         self._calls: list[_Call] = []
-        # By index, by index and id, and by None for the call that was added to last.
+        # By index, and by index and id. An index of None finds the call that was added to last.
         self._open: dict[Any, _Call] = {}
 
     @property
@@ -95,7 +95,10 @@ class CallAssembler:
 
     def _place(self, fragment: JSON, fields: JSON, text: str) -> _Call:
         index, id, name = fragment.get("index"), fragment.get("id") or "", fields.get("name") or ""
-        before = call = self._open.get((index, id)) or self._open.get(index)
+        call = self._open.get((index, id)) or self._open.get(index)
+        if call is None and text and not name:
+            call = self._unfinished(index, id)
+        before = call
         if call is None or call.is_followed_by(id, name, text, index is not None):
             call = _Call(
                 len(self._calls), "custom" if fields is fragment.get("custom") else "function"
@@ -108,9 +111,19 @@ class CallAssembler:
         call.named_again = bool(name and call.pieces and not text)
         self._open[None] = self._open[index] = call
         if id:
-            self._open[index, id] = call
+            self._open[index, id] = self._open[None, id] = call
         merge(call.rest, leftovers(fragment, ("index", "id", "type", "function", "custom")))
         return call
+
+    def _unfinished(self, index: int | None, id: str) -> _Call | None:
+        """The call that nameless arguments belong to, when they come under a new index."""
+        if id:
+            call = self._open.get((None, id))
+        elif index is not None and 0 <= index < len(self._calls):
+            call = self._calls[index]
+        else:
+            call = self._open.get(None)
+        return call if call and call.value() is None else None
 
     def wire(self) -> list[JSON]:
         """The calls as an unstreamed reply would hold them."""

@@ -40,9 +40,14 @@ _MESSAGE_FIELDS = ASSISTANT_FIELDS | set(_ANSWER_ONLY)
 
 def decode_reply(body: JSON) -> Reply:
     raise_reported(body)
+    if not body["choices"]:
+        raise ValueError("it has no choices")
     choice, *others = body["choices"]
     raise_if_failed(choice)
-    entry, raw_stop = choice["message"], choice.get("finish_reason")
+    raw_stop = choice.get("finish_reason")
+    entry = (choice.get("message") or {}) if raw_stop == "content_filter" else choice["message"]
+    if others and raw_stop == "tool_calls" and not entry.get("tool_calls"):
+        entry, others = _with_split_calls(entry, others)
     parts = decode_assistant(entry, cut=_stop(raw_stop, False, "") == "length")
     parts = [part for part in parts if not isinstance(part, Text) or part.text]
     parts, refusal = shared.split_refusal(parts)
@@ -68,6 +73,15 @@ def decode_reply(body: JSON) -> Reply:
             _usage=body.get("usage"),
         ),
     )
+
+
+def _with_split_calls(entry: JSON, others: list[JSON]) -> tuple[JSON, list[JSON]]:
+    """Copilot gives each call a choice of its own. Unlike an alternative, that has no index."""
+    pieces = [other["message"] for other in others if not other.get("index")]
+    if len(pieces) < len(others) or any(piece.get("content") for piece in pieces):
+        return entry, others
+    calls = [call for piece in pieces for call in piece.get("tool_calls") or ()]
+    return {**entry, "tool_calls": calls}, []
 
 
 def raise_if_failed(choice: JSON) -> None:

@@ -20,9 +20,10 @@ from toolwire.dialects.openai_chat.calls import CallAssembler
 from toolwire.dialects.openai_chat.messages import reasoning_text, thinking_text
 from toolwire.dialects.openai_chat.reply import decode_reply, encode_reply, raise_if_failed
 from toolwire.dialects.openai_shared import encode_error
-from toolwire.dialects.wire import frame
+from toolwire.dialects.wire import frame, picked
 
-_PROSE_FIELDS = ("refusal", "reasoning_content", "reasoning")
+_PROSE_FIELDS = ("refusal", "reasoning_content", "reasoning", "reasoning_text")
+_DETAIL_FIELDS = {"reasoning.text": "text", "reasoning.summary": "summary", "thinking": "thinking"}
 _UNKEPT = ("choices", "error", "obfuscation", "object", "type", "usage")
 _OTHER_CHOICES = Note("other-candidates", "dropped", "/choices", "Only the first choice is read.")
 
@@ -37,6 +38,7 @@ class StreamDecoder:
         self._prose: dict[str, list[str]] = {}
         self._content: list[str | JSON] = []
         self._calls, self._legacy = CallAssembler(), CallAssembler()
+        self._by_message: set[str] = set()
         self._notes: tuple[Note, ...] = ()
 
     @property
@@ -52,8 +54,7 @@ class StreamDecoder:
             if choice.get("index"):
                 self._notes = (_OTHER_CHOICES,)
                 continue
-            # A server that ignores `stream` sends its whole message.
-            delta = choice.get("delta") or choice.get("message") or {}
+            delta = choice.get("delta") or self._unseen(choice.get("message") or {})
             if len(delta) > 1 or not ("tool_calls" in delta or "content" in delta):
                 self._read_other_fields(delta, deltas)
             if content := delta.get("content"):
@@ -65,10 +66,22 @@ class StreamDecoder:
                 self._read_choice(choice)
         return deltas
 
+    def _unseen(self, message: JSON) -> JSON:
+        """A server may send a `message` in place of deltas, or after them to sum them up."""
+        seen: JSON = {"content": self._content, "tool_calls": self._calls.started}
+        seen |= self._prose | self._message
+        self._by_message.update(key for key in message if message[key] and not seen.get(key))
+        return picked(message, [key for key in message if key in self._by_message])
+
+    def _read_usage(self, usage: JSON) -> None:
+        known = self._body.setdefault("usage", {})
+        for key, count in (leftovers(usage, ()) or {}).items():
+            known[key] = count or known.get(key, count)  # Some servers pad later chunks with zeros.
+
     def _read_envelope(self, event: JSON) -> None:
         fields = {key: value for key, value in event.items() if value}
         if usage := fields.get("usage") or fields.get("x_groq", {}).get("usage"):
-            self._body.setdefault("usage", {}).update(leftovers(usage, ()) or ())
+            self._read_usage(usage)
         self._body |= leftovers(fields, _UNKEPT) or {}
         raise_reported(event)
 
@@ -77,6 +90,8 @@ class StreamDecoder:
         for key, value in choice.items():
             if key == "logprobs" and value:
                 _gather(self._choice.setdefault(key, {}), value)
+            elif key == "usage" and value:
+                self._read_usage(value)
             elif value and key not in ("delta", "message"):
                 # A later chunk's `stop` must not hide that the turn was cut or filtered.
                 self._choice.setdefault(key, value)
@@ -114,8 +129,8 @@ class StreamDecoder:
     def reply(self) -> Reply:
         message: JSON = {key: "".join(pieces) for key, pieces in self._prose.items()}
         message |= self._message
-        if "reasoning_details" in message:
-            message["reasoning_details"] = _joined_details(message["reasoning_details"])
+        for key in message.keys() & {"reasoning_details", "thinking_blocks"}:
+            message[key] = _joined_details(message[key])
         calls, legacy = self._calls.wire(), self._legacy.wire()
         message |= {"content": _joined_content(self._content), "tool_calls": calls or legacy}
         if calls and legacy:
@@ -151,10 +166,10 @@ def _joined_content(pieces: list[Any]) -> str | list[JSON]:
 
 
 def _joined_details(fragments: list[JSON]) -> list[JSON]:
-    """OpenRouter streams each block of reasoning in fragments, and its signature last."""
+    """Routers stream each block of reasoning in fragments, and its signature last."""
     details: list[JSON] = []
     for (kind, _), group in groupby(fragments, lambda f: (f.get("type"), f.get("index"))):
-        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(kind or "")
+        field = _DETAIL_FIELDS.get(kind or "")
         if field is None:
             details += group
             continue

@@ -29,7 +29,8 @@ def _decode_part(wire: JSON) -> Content:
         case "input_text" | "output_text" | "text":
             # `parsed` is the SDK's own addition.
             rest = leftovers(wire, ("type", "text", "parsed"))
-            return Text(wire["text"], extra=extra_of(rest, _list=True))
+            text = "" if wire["text"] is None else wire["text"]
+            return Text(text, extra=extra_of(rest, _list=True))
         case "refusal":
             return Text(wire["refusal"], extra={"_refusal": True})
         case "input_image":

@@ -33,7 +33,8 @@ def decode_reply(body: JSON) -> Reply:
     raise_reported(body)
     if body.get("status") == "failed":
         raise provider_error(None, body)
-    parts = decode_assistant(body["output"], cut=body.get("status") == "incomplete")
+    cut = body.get("status") == "incomplete"
+    parts = decode_assistant((body.get("output") or []) if cut else body["output"], cut=cut)
     parts, refusal = shared.split_refusal(parts)
     answer, _ = with_call_ids(parts, body.get("id"))
     message = Message("assistant", answer, ORIGIN)

@@ -69,7 +69,7 @@ class StreamDecoder:
         self.complete = False
         self._body: JSON = {}
         self._items: list[_Item] = []
-        # By output index, item id and call id, as servers omit or change any of them.
+        # By output index, item id, both, and call id, as servers omit or change any of them.
         self._known: dict[Any, _Item] = {}
         self._call_count = 0
 
@@ -77,7 +77,7 @@ class StreamDecoder:
         kind = event.get("type", "")
         if channel := _DELTAS.get(kind):
             item, pieces = self._text(event, channel)
-            pieces.append(text := event["delta"])
+            pieces.append(text := event["delta"] or "")
             return _deltas(item, channel[2], text)
         if channel := _DONES.get(kind):
             item, pieces = self._text(event, channel)
@@ -100,9 +100,10 @@ class StreamDecoder:
         return ()
 
     def _text(self, event: JSON, channel: _Channel) -> tuple[_Item, list[str]]:
-        item = self._known.get(event.get("output_index")) or self._known.get(event.get("item_id"))
+        known, index, id = self._known, event.get("output_index"), event.get("item_id")
+        item = known.get((index, id)) or known.get(index) or known.get(id)
         if item is None or item.wire["type"] != channel[0]:
-            item = self._known.get(event.get("item_id")) or self._latest(channel[0])
+            item = known.get(id) or self._latest(channel[0])
         key = channel, event.get("content_index") or event.get("summary_index") or 0
         return item, item.texts.get(key) or item.texts.setdefault(key, [])
 
@@ -120,6 +121,10 @@ class StreamDecoder:
     def _read_item(self, event: JSON, *, done: bool) -> Sequence[Delta]:
         wire = event["item"]
         keys = [event.get("output_index"), wire.get("id") or None, wire.get("call_id") or None]
+        place = keys[0], keys[1]
+        last = self._known.get(place) if wire.get("call_id") else None
+        if last and (last.wire, last.done) == (wire, done):
+            return ()  # An event that is sent twice must not run its call twice.
         keys = [key for key in keys if key is not None]
         candidates = [self._known[key] for key in reversed(keys) if key in self._known]
         if not candidates and self._items and "id" not in self._items[-1].wire:
@@ -128,7 +133,7 @@ class StreamDecoder:
         item = (done and next(open_items, None)) or self._add(wire)
         # What an item holds when it is added is provisional, its encrypted content included.
         item.wire, item.done = wire, done
-        self._known.update(dict.fromkeys(keys, item))
+        self._known.update(dict.fromkeys(keys if place == (None, None) else [*keys, place], item))
         if not done:
             return _deltas(item, "", "")
         if item.texts:
@@ -147,6 +152,9 @@ class StreamDecoder:
             output = list(map(_filled, output, streamed))
         elif len(output) < len(streamed):
             output = streamed
+        elif not any(map(is_client_call, output)):
+            ended = [item for item in self._items if item.done and item.call_number is not None]
+            output = [*output, *map(_Item.assembled, ended)]
         return decode_reply({**self._body, "output": output})
 
 
