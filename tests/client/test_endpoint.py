@@ -161,6 +161,13 @@ def test_every_provider_finishes_a_request(mock_provider, name, stream):
             {"ANTHROPIC_API_KEY": "", "ANTHROPIC_AUTH_TOKEN": "b"},
             {"authorization": "Bearer b"},
         ),
+        (
+            "anthropic:m",
+            {"ANTHROPIC_API_KEY": "a", "ANTHROPIC_CUSTOM_HEADERS": "X-Team: a:b\r\n\nx-tier:1"},
+            {"x-team": "a:b", "x-tier": "1"},
+        ),
+        ("openai:m", {"OPENAI_API_KEY": "a", "OPENAI_CUSTOM_HEADERS": "X-A: 1"}, {"x-a": "1"}),
+        ("groq:m", {"GROQ_API_KEY": "a", "OPENAI_CUSTOM_HEADERS": "X-A: 1"}, {"x-a": None}),
         ("gemini:m", {"GEMINI_API_KEY": "b", "GOOGLE_API_KEY": "a"}, {"x-goog-api-key": "a"}),
         (
             "azure:m",

@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import os
 import socket
 import ssl
@@ -6,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -22,6 +24,7 @@ from toolwire.core.flow import adrive, drive
 
 END = chunk(event("", "stop") + b"data: [DONE]\n\n") + chunk(b"")
 SILENCE = b""
+GZIP = "Content-Encoding: gzip\r\n"
 BODY = http().partition(b"\r\n\r\n")[2]
 
 
@@ -72,6 +75,7 @@ def test_a_stale_connection_is_no_failure(face, wire, when):
         pytest.param(b"HTTP/1.1 103 Early Hints\r\nLink: </>\r\n\r\n" + http(), 1, id="interim"),
         pytest.param(http().replace(b"\r\n", b"\n"), 1, id="bare-newlines"),
         pytest.param(STREAM_HEAD + chunk(BODY) + b"0\r\nX: 1\r\n\r\n", 1, id="trailer"),
+        pytest.param(http(headers=f"Set-Cookie: {'a' * 30_000}\r\n"), 1, id="long-header"),
         pytest.param(http(headers="Connection: close\r\n"), 2, id="close"),
         pytest.param(then_hang_up(b"HTTP/1.0 200 OK\r\n\r\n" + BODY), 2, id="no-length"),
     ],
@@ -152,6 +156,7 @@ def test_the_body_decides_how_it_is_read(face, wire, response, stream):
     ("step", "error"),
     [
         pytest.param(http(b"<html>Sign in</html>"), BadReplyError, id="html"),
+        pytest.param(http(b"\x1f\x8bnot gzip", headers=GZIP), NetworkError, id="bad-gzip"),
         pytest.param(http(b""), BadReplyError, id="empty"),
         pytest.param(http(b"\xff\x00\x01"), BadReplyError, id="binary"),
         pytest.param(then_hang_up(http()[:-5]), NetworkError, id="short"),
@@ -409,3 +414,36 @@ with asyncio.Runner() as runner:
     server = wire()
     assert program(server, code, "-W", "ignore::DeprecationWarning") == "hi hi\n" * 3
     assert len(server.connections) == 4
+
+
+@pytest.mark.parametrize("body", [BODY, event("hi", "stop")], ids=["json", "sse"])
+@pytest.mark.parametrize(("name", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
+def test_a_body_that_was_compressed_unasked_is_read(face, wire, body, name, pack):
+    head = STREAM_HEAD.replace(b"OK", f"OK\r\nContent-Encoding: {name}".encode())
+
+    def drip(peer):
+        peer.sendall(head)
+        for byte in pack(body):
+            peer.sendall(chunk(bytes([byte])))
+        return chunk(b"")
+
+    assert face(ask(wire(drip).model(), stream=True)).text == "hi"
+
+
+def test_the_size_limit_applies_after_decompression(face, wire, monkeypatch):
+    monkeypatch.setattr(transport, "MAX_REPLY_BYTES", 10_000)
+    with pytest.raises(BadReplyError, match="over the limit"):
+        face(ask(wire(http(gzip.compress(b" " * 20_000 + BODY), headers=GZIP)).model()))
+
+
+def test_a_new_connection_has_keep_alive_probes(face, wire, monkeypatch):
+    def watched(connection):
+        transport.keep_alive(connection)
+        probed.append(bool(connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)))
+
+    probed, server = [], wire()
+    for module in ("sync_http", "async_http"):
+        monkeypatch.setattr(f"toolwire.client.{module}.keep_alive", watched)
+    face(ask(server.model()))
+    face(ask(server.model()))
+    assert probed == [True]

@@ -19,7 +19,7 @@ from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
-from toolwire.client.transport import IDLE_SECONDS, Post, Response
+from toolwire.client.transport import IDLE_SECONDS, MAX_HEAD_BYTES, Post, Response, keep_alive
 
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
 _CLOSED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
@@ -90,7 +90,10 @@ class _Connector(aiohttp.TCPConnector):
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         connection = await super().connect(*args, **kwargs)
-        _connection.set("reused" if connection.protocol in self._used else "new")
+        reused = connection.protocol in self._used
+        _connection.set("reused" if reused else "new")
+        if not reused and connection.transport:
+            keep_alive(connection.transport.get_extra_info("socket"))
         self._used.add(connection.protocol)
         return connection
 
@@ -100,7 +103,7 @@ async def _open_session(loop: asyncio.AbstractEventLoop) -> aiohttp.ClientSessio
         if other.is_closed():
             _discard(other)
     session = aiohttp.ClientSession(
-        connector=_Connector(), cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False
+        connector=_Connector(), cookie_jar=aiohttp.DummyCookieJar(), max_field_size=MAX_HEAD_BYTES
     )
     keeper = _keep(loop, session)
     _sessions[loop] = session, keeper

@@ -140,6 +140,11 @@ class Endpoint:
         for variable, header in provider.header_variables.items():
             if self._base_url is None and (value := os.environ.get(variable)):
                 headers[header] = _checked(header, value)
+        if self._base_url is None:
+            for line in os.environ.get(provider.header_lines_variable, "").splitlines():
+                name, colon, text = line.partition(":")
+                if colon:
+                    headers[name.strip().lower()] = _checked(name.strip(), text)
         route = route_to(server, self._proxy, self._ca_bundle)
         return Destination(route, target, stream_target, headers | self._headers)
 

@@ -10,6 +10,7 @@ import atexit
 import http.client
 import os
 import socket
+import zlib
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,14 +22,21 @@ from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
 from urllib3.exceptions import HTTPError
 
 from toolwire.client.routes import Route
-from toolwire.client.transport import IDLE_SECONDS, Post, Response
+from toolwire.client.transport import (
+    IDLE_SECONDS,
+    MAX_HEAD_BYTES,
+    MAX_REPLY_BYTES,
+    Post,
+    Response,
+    keep_alive,
+)
 from toolwire.core.errors import InputError
 
 _MAX_IDLE = 100
 _MAX_ROUTES = 64
 _FAILURES = (OSError, http.client.HTTPException, HTTPError, HttpParserError, HttpParserUpgrade)
 _CLOSED = (ConnectionError, SSLEOFError)
-_MAX_HEAD_BYTES = 2**20
+_EITHER_WRAPPER = 32 + zlib.MAX_WBITS
 #: Without one of these headers, a body ends where its connection does.
 _FRAMING = frozenset({b"content-length", b"transfer-encoding"})
 #: Slips of home-made servers that other clients forgive too.
@@ -66,6 +74,7 @@ class _Response(Response):
     """Its `on_` members are the parser's callbacks."""
 
     status = 0
+    _inflater: zlib._Decompress | None = None
 
     def __init__(self, post: Post, connection: HTTPConnection) -> None:
         self._post, self._connection = post, connection
@@ -82,7 +91,7 @@ class _Response(Response):
             with suppress(*_CLOSED):
                 self._socket.sendall(_head(post) + post.body)
             while not self.status:
-                if self._size > _MAX_HEAD_BYTES:
+                if self._size > MAX_HEAD_BYTES:
                     raise HttpParserError("its headers are too long")
                 self._receive()
         except BaseException:
@@ -94,12 +103,17 @@ class _Response(Response):
 
     def perform(self) -> bytes:
         try:
-            while not (self._body or self._ended):
+            while not ((data := self._arrived()) or self._ended):
                 self._receive()
-        except _FAILURES as error:
+        except (*_FAILURES, zlib.error) as error:
             raise self._post.failure(error, connected=True) from None
+        return data
+
+    def _arrived(self) -> bytes:
         data = b"".join(self._body)
         self._body.clear()
+        if self._inflater:
+            return self._counted(self._inflater.decompress(data, MAX_REPLY_BYTES + 1))
         return data
 
     def close(self) -> None:
@@ -131,6 +145,9 @@ class _Response(Response):
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self._headers.append((name, value))
+        # Some gateways compress whatever was asked for.
+        if value in (b"gzip", b"deflate") and name.lower() == b"content-encoding":
+            self._inflater = zlib.decompressobj(_EITHER_WRAPPER)
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:  # Below that, another follows.
@@ -177,6 +194,7 @@ def _connect(post: Post) -> HTTPConnection:
     except BaseException:
         connection.close()
         raise
+    keep_alive(getattr(connection.sock, "socket", connection.sock))  # TLS in TLS wraps its socket.
     return connection
 
 

@@ -6,6 +6,7 @@ Neither follows a redirect, keeps a cookie or logs anything.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -19,6 +20,7 @@ from toolwire.core.flow import Effect
 MAX_REPLY_BYTES = 128 * 2**20
 #: Routers forget a quiet connection without a word, so an older one is not used again.
 IDLE_SECONDS = 30
+MAX_HEAD_BYTES = 2**20
 
 
 @dataclass(slots=True)
@@ -93,6 +95,17 @@ class Response(Effect):
             error.retryable = False
             raise error
         return data
+
+
+def keep_alive(connection: Any) -> None:
+    """Have the system probe a socket, or a router may forget it while a model thinks."""
+    import socket
+
+    with suppress(OSError):
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+        for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):
+            if hasattr(socket, name):
+                connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), IDLE_SECONDS)
 
 
 @cache

@@ -42,6 +42,8 @@ class Provider(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     key_optional: bool = False
     headers: dict[str, str] = {}
     header_variables: dict[str, str] = {}
+    #: A variable that holds more headers, one `Name: value` a line.
+    header_lines_variable: str = ""
     #: Request fields that need a flag in a header: the header, the flag's name and its version.
     flags: dict[str, tuple[str, str, str]] = {}
     #: Fields of every request.
