@@ -6,6 +6,7 @@ import inspect
 import sqlite3
 import subprocess
 import sys
+from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal, NotRequired, Optional, TypedDict
@@ -16,7 +17,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
-from pydantic import BaseModel, ConfigDict, Field, NaiveDatetime, TypeAdapter, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NaiveDatetime,
+    TypeAdapter,
+    field_validator,
+)
 from typing_extensions import Doc
 
 from tests.support import need_module
@@ -102,6 +111,9 @@ def test_a_tool_is_still_its_function():
         (float, 3, 3.0),
         (Literal[1, 2], 2, 2),
         (Colour, "red", Colour.RED),
+        (Literal[Colour.RED], "red", Colour.RED),
+        (list[Literal[Colour.RED, Colour.BLUE]] | None, ["blue"], [Colour.BLUE]),
+        (Iterable[Iterable[date]], [["2027-01-02"]], [[date(2027, 1, 2)]]),
         (date, "2027-01-02", date(2027, 1, 2)),
         (NaiveDatetime, "2027-01-02T09:30:00", datetime(2027, 1, 2, 9, 30)),
         (Decimal, 19.99, Decimal("19.99")),
@@ -144,6 +156,22 @@ def test_optional_parameters(annotation, default, schema):
     assert properties(declared) == {"x": schema}
     assert "required" not in declared.input_schema
     assert call(declared, {}) == getattr(default, "default", default)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "good", "bad"),
+    [
+        (Annotated[int | float, Field(ge=1)], 1, 0.5),
+        (Annotated[int, AfterValidator(lambda n: n), Field(lt=9)], 8, 9),
+        (dict[int, str], {"-1": "a"}, {"one": "a"}),
+        (Literal[Colour.RED], "red", "blue"),
+    ],
+)
+def test_the_schema_tells_the_model_what_the_type_demands(annotation, good, bad):
+    checker = Validator(tool(taking(annotation)).input_schema)
+    checker.check({"x": good})
+    with pytest.raises(Invalid):
+        checker.check({"x": bad})
 
 
 def test_fields_give_aliases_factories_and_requirements():
@@ -440,7 +468,9 @@ def test_plain_tools_import_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
-def test_type_checkers_see_the_signature(tmp_path):
+def test_type_checkers_see_the_signature(tmp_path, request):
+    # mypy raises the recursion limit, on which other tests rely.
+    request.addfinalizer(functools.partial(sys.setrecursionlimit, sys.getrecursionlimit()))
     api = need_module("mypy.api")
     program = (
         "from toolwire.schema.functions import tool\n"

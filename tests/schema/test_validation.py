@@ -175,3 +175,28 @@ def test_the_cache_goes_by_content():
     schema["properties"]["a"]["type"] = "integer"
     assert validator(schema).check({"a": 1}) == ({"a": 1}, ())
     assert first.check({"a": "x"}) == ({"a": "x"}, ())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [
+        (r"^{[a-z]{2}}$", "{ab}", "{a}"),
+        (r"^\${{.+}}$", "${{a}}", "${a}"),
+        (r"^[.-\w]+$", "a-b.c", "a/b"),
+        (r"^[\W-a]$", "-", "b"),
+        (r"^[\\w-z]$", "x", "-"),
+        (r"^[{\-]\p{Lu}$", "{É", "{é"),
+        (r"^\<b\>$", "<b>", "b"),
+    ],
+)
+def test_a_pattern_means_what_it_does_in_javascript(pattern, good, bad):
+    keyed = {"patternProperties": {pattern: {}}, "additionalProperties": False}
+    schema = obj(text={"pattern": pattern}, table=keyed)
+    validator(schema).check({"text": good, "table": {good: 1}})
+    assert len(problems(schema, {"text": bad, "table": {bad: 1}})) == 2
+
+
+def test_a_tuple_may_have_no_members():
+    schema = obj(x={"type": "array", "prefixItems": [], "items": False})
+    validator(schema).check({"x": []})
+    assert problems(schema, {"x": [1]})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -12,13 +11,11 @@ from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps, loads
 from toolwire.schema import nodes
 from toolwire.schema.nodes import Node
+from toolwire.schema.patterns import strict_pattern
 from toolwire.schema.wording import shorten
 
 Test = Callable[[Any], bool]
 _ROOT = "urn:toolwire:root"
-# Python and JavaScript take `\Z` or `[\w-.]`, which the standard's stricter syntax does not.
-_ESCAPES = re.compile(r"\\[wds]-|\\.")
-_STRICTER = {r"\A": "^", r"\Z": "$", **{rf"\{kind}-": rf"\{kind}\-" for kind in "wds"}}
 
 
 class Checker:
@@ -63,11 +60,13 @@ def _portable(node: JSON) -> tuple[JSON, bool]:
     text = dumps(node)
     copy = {k: v for k, v in loads(text).items() if k not in ("$schema", "$id")}
     refers = False
-    for _, found in nodes.walk(copy) if b'"$ref"' in text or b'"pattern"' in text else ():
+    for _, found in nodes.walk(copy) if b'"$ref"' in text or b'"pattern' in text else ():
         if "$ref" in found:
             found["$ref"], refers = _ROOT + nodes.reference(unquote(found["$ref"][1:])), True
         if "pattern" in found:
-            found["pattern"] = _ESCAPES.sub(lambda m: _STRICTER.get(m[0], m[0]), found["pattern"])
+            found["pattern"] = strict_pattern(found["pattern"])
+        if table := found.get("patternProperties"):
+            found["patternProperties"] = {strict_pattern(key): table[key] for key in table}
     return copy, refers
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -30,6 +31,12 @@ def plain_type(annotation: Any) -> PlainType | None:
         return PlainType({"type": _SCALARS[annotation]}, annotation)
     if origin is Literal and len(arguments) > 1 and all(type(one) is str for one in arguments):
         return PlainType({"type": "string", "enum": list(arguments)}, str)
+    if origin is Literal and all(isinstance(one, Enum) for one in arguments):
+        # pydantic would offer the members' values, and then refuse all but the members.
+        kinds = {_SCALARS.get(type(member.value)) for member in arguments}
+        if len(kinds) == 1 and None not in kinds:
+            members = {member.value: member for member in arguments}
+            return PlainType({"type": kinds.pop(), "enum": list(members)}, members.__getitem__)
     if origin is list and (item := plain_type(arguments[0] if arguments else Any)):
         return PlainType(
             {"type": "array", "items": item.schema}, lambda items: list(map(item.build, items))

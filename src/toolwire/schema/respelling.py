@@ -153,6 +153,8 @@ def _numbers(node: JSON) -> None:
 def _arrays(node: JSON, sources: dict[str, str]) -> None:
     if not isinstance(node.get("examples", []), list):
         node["examples"] = [node["examples"]]
+    if node.get("prefixItems") == []:  # How zod writes a tuple without members.
+        del node["prefixItems"]
     if isinstance(node.get("items"), list):
         if members := node.pop("items"):
             node["prefixItems"], sources["prefixItems"] = members, "items"

@@ -19,6 +19,7 @@ from toolwire.schema.nodes import pointer
 from toolwire.schema.problems import Invalid, Problem
 
 _LOCAL_TIME = r"^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?$"
+_BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 _building = threading.RLock()
 
 
@@ -33,7 +34,9 @@ class RichType:
             with _any_typed_dict():
                 self._adapter: TypeAdapter[Any] = TypeAdapter(holder)
                 self._adapter.rebuild(_types_namespace=dict(names))
-            self.schema: JSON = self._adapter.json_schema(schema_generator=_LeanSchema)
+            generator = _LeanSchema()
+            self.schema: JSON = generator.generate(self._adapter.core_schema)
+            self._has_iterables = generator.saw_iterable
         except PydanticUndefinedAnnotation as error:
             raise InputError(f"{error.message}; define it first, at module level") from None
         except (TypeError, RuntimeError, ValueError, SchemaError) as error:
@@ -45,6 +48,8 @@ class RichType:
         try:
             # As JSON, so that a strict model still takes a date from a string.
             fields: dict[str, Any] = self._adapter.validate_json(dumps(value))
+            if self._has_iterables:
+                fields = _listed(fields)
         except ValidationError as error:
             problems = [
                 Problem(_pointer(value, one["loc"]), one["msg"].removeprefix("Value error, "))
@@ -56,6 +61,7 @@ class RichType:
 
 class _LeanSchema(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+    saw_iterable = False
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -76,6 +82,20 @@ class _LeanSchema(GenerateJsonSchema):
         generated = super().generate_inner(schema)
         if schema.get("type") == "enum":  # An enum gets its title after `enum_schema`.
             _tidy(self.resolve_ref_schema(generated), schema)
+        # On a union or after a validator, pydantic leaves a bound under its own name.
+        for own, standard in _BOUNDS.items():
+            if type(generated.get(own)) in (int, float):
+                generated[standard] = generated.pop(own)
+        return generated
+
+    def generator_schema(self, schema: Any) -> JSON:
+        self.saw_iterable = True
+        return super().generator_schema(schema)
+
+    def dict_schema(self, schema: Any) -> JSON:
+        generated = super().dict_schema(schema)
+        if schema.get("keys_schema", {}).get("type") == "int":
+            generated["propertyNames"] = {"pattern": "^-?[0-9]+$"}
         return generated
 
     def is_subclass_schema(self, schema: Any) -> JSON:
@@ -86,6 +106,13 @@ class _LeanSchema(GenerateJsonSchema):
         if schema.get("tz_constraint") == "naive":
             return {"type": "string", "pattern": _LOCAL_TIME}
         return super().datetime_schema(schema)
+
+
+def _listed(value: Any) -> Any:
+    """`value` with a list for each `Iterable`, which pydantic gives as a one-time iterator."""
+    if isinstance(value, Iterator) or type(value) is list:
+        return [_listed(item) for item in value]
+    return {key: _listed(item) for key, item in value.items()} if type(value) is dict else value
 
 
 def _tidy(schema: JSON, source: Any) -> JSON:
