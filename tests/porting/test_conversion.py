@@ -156,7 +156,7 @@ def test_the_manual_lists_every_note_code():
         re.findall(r'(?:Note\(\s*|_note\(tool, |code\b[^"\n]*)"([a-z]+(?:-[a-z]+)+)"', source)
     )
     assert len(used) > 40
-    assert used <= set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/converting.md").read_text()))
+    assert used <= set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/notes.md").read_text()))
 
 
 PDF = {"filename": "q3.pdf", "file_data": "data:application/pdf;base64,JVBERg=="}
@@ -198,6 +198,7 @@ def test_json_mode_gets_the_word_that_openai_demands(target, prompt, added):
         ("https://example.com/cat.png?size=2", "image/png"),
         ("https://example.com/cat", "image/jpeg"),
         ("R0lGODlh", "image/gif"),
+        ("data:image/jpg;base64,/9j/", "image/jpeg"),
     ],
 )
 def test_a_guessed_media_type_has_a_note(url, mime_type):

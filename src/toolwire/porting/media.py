@@ -24,6 +24,8 @@ _OPENINGS = {
     "R0lGOD": "image/gif",
     "UklGR": "image/webp",
 }
+#: What callers get by putting a file's suffix after `image/`.
+_USUAL_NAMES = {"image/jpg": "image/jpeg"}
 _TEXTUAL = matcher(r"text/.*|application/(.*\+)?(json|xml|yaml)")
 
 
@@ -35,6 +37,9 @@ def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> M
         raise _refusal(profile, "a file that was uploaded to another provider", "file-id")
     if media.mime_type.endswith("/*"):
         media = _typed(media, profile, notes)
+    if usual := _USUAL_NAMES.get(media.mime_type.lower()):
+        notes.append(Note("media-typed", "rewritten", "", f"{media.mime_type} is sent as {usual}."))
+        media = replace(media, mime_type=usual)
     mime_type = media.mime_type.partition(";")[0].lower()
     kind = mime_type.partition("/")[0]
     kind = kind if kind in ("image", "audio", "video") else "document"
