@@ -144,6 +144,7 @@ def test_an_inline_tool_stays_on_the_callers_thread(play):
     db = sqlite3.connect(":memory:")
     count = tw.tool(lambda: db.execute("SELECT 7").fetchone()[0], name="count", inline=True)
     assert play([count], calls("count")).calls[0].value == 7
+    db.close()
 
 
 def test_a_plain_wrapper_of_an_async_function_is_awaited(play):

@@ -4,6 +4,7 @@ import decimal
 import enum
 import json
 import sqlite3
+from contextlib import closing
 from pathlib import PurePosixPath
 from types import MappingProxyType
 
@@ -30,9 +31,9 @@ class Order(pydantic.BaseModel):
 
 
 def row():
-    db = sqlite3.connect(":memory:")
-    db.row_factory = sqlite3.Row
-    return db.execute("SELECT 1 AS n").fetchone()
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.row_factory = sqlite3.Row
+        return db.execute("SELECT 1 AS n").fetchone()
 
 
 @pytest.mark.parametrize(

@@ -56,8 +56,16 @@ class Database:
         if not self.path.exists():
             self.path.touch(0o600)  # It will hold prompts and results.
         connection = sqlite3.connect(
-            self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
+        try:
+            self._prepare(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _prepare(self, connection: sqlite3.Connection) -> None:
         _use_wal(connection)
         connection.execute(f"PRAGMA synchronous={'FULL' if self._sync else 'NORMAL'}")
         connection.execute("CREATE TABLE IF NOT EXISTS formats (name TEXT PRIMARY KEY, version)")
@@ -66,13 +74,11 @@ class Database:
         )
         found = connection.execute("SELECT version FROM formats WHERE name = ?", (self._name,))
         if (version := found.fetchall()[0][0]) > self._version:
-            connection.close()
             raise StoreError(
                 f"{self.path}: this {self._name} has format version {version}, and this toolwire "
                 f"reads up to {self._version}. Upgrade toolwire."
             )
         connection.executescript(self._tables)
-        return connection
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:
