@@ -113,6 +113,7 @@ def test_a_tool_is_still_its_function():
         (Colour, "red", Colour.RED),
         (Literal[Colour.RED], "red", Colour.RED),
         (list[Literal[Colour.RED, Colour.BLUE]] | None, ["blue"], [Colour.BLUE]),
+        (Iterable[int] | Iterable[Iterable[int]], [[1]], [[1]]),
         (Iterable[Iterable[date]], [["2027-01-02"]], [[date(2027, 1, 2)]]),
         (date, "2027-01-02", date(2027, 1, 2)),
         (NaiveDatetime, "2027-01-02T09:30:00", datetime(2027, 1, 2, 9, 30)),

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from pydantic import ConfigDict, PydanticUndefinedAnnotation, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import SchemaError
+from pydantic_core import SchemaError, SchemaValidator
 from typing_extensions import TypedDict
 
 from toolwire.core.errors import InputError
@@ -32,11 +32,13 @@ class RichType:
         holder.__pydantic_config__ = ConfigDict(defer_build=True)
         try:
             with _any_typed_dict():
-                self._adapter: TypeAdapter[Any] = TypeAdapter(holder)
-                self._adapter.rebuild(_types_namespace=dict(names))
+                adapter: TypeAdapter[Any] = TypeAdapter(holder)
+                adapter.rebuild(_types_namespace=dict(names))
             generator = _LeanSchema()
-            self.schema: JSON = generator.generate(self._adapter.core_schema)
-            self._has_iterables = generator.saw_iterable
+            self.schema: JSON = generator.generate(adapter.core_schema)
+            self._validator = adapter.validator
+            if generator.saw_iterable:
+                self._validator = SchemaValidator(_with_lists(adapter.core_schema))
         except PydanticUndefinedAnnotation as error:
             raise InputError(f"{error.message}; define it first, at module level") from None
         except (TypeError, RuntimeError, ValueError, SchemaError) as error:
@@ -47,9 +49,7 @@ class RichType:
         """Each field's instance. Raises `Invalid` if one of the types' own validators objects."""
         try:
             # As JSON, so that a strict model still takes a date from a string.
-            fields: dict[str, Any] = self._adapter.validate_json(dumps(value))
-            if self._has_iterables:
-                fields = _listed(fields)
+            fields: dict[str, Any] = self._validator.validate_json(dumps(value))
         except ValidationError as error:
             problems = [
                 Problem(_pointer(value, one["loc"]), one["msg"].removeprefix("Value error, "))
@@ -108,11 +108,18 @@ class _LeanSchema(GenerateJsonSchema):
         return super().datetime_schema(schema)
 
 
-def _listed(value: Any) -> Any:
-    """`value` with a list for each `Iterable`, which pydantic gives as a one-time iterator."""
-    if isinstance(value, Iterator) or type(value) is list:
-        return [_listed(item) for item in value]
-    return {key: _listed(item) for key, item in value.items()} if type(value) is dict else value
+def _with_lists(core: Any) -> Any:
+    """A copy of a core schema that reads each `Iterable` as a list.
+
+    pydantic gives a one-time iterator, and picks a union's member before it has seen an item.
+    """
+    if type(core) in (list, tuple):
+        return type(core)(map(_with_lists, core))
+    if type(core) is not dict:
+        return core
+    copy = {key: _with_lists(value) for key, value in core.items()}
+    lazy = core.get("type") == "generator" and "items_schema" in core
+    return copy | {"type": "list"} if lazy else copy
 
 
 def _tidy(schema: JSON, source: Any) -> JSON:
