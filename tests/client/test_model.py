@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from toolwire.client import chain
 from toolwire.client.model import Model
 from toolwire.client.text_calls import recover_calls
-from toolwire.core.errors import InputError
+from toolwire.core.errors import InputError, ProviderError
 from toolwire.core.messages import Message, Text
 from toolwire.core.replies import Reply
 from toolwire.core.tools import DIALECTS, Tool
-from toolwire.testing import Say
+from toolwire.testing import Fail, Say
 
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
 READ = Tool("files.read", "Read a file.", SCHEMA)
@@ -113,3 +113,10 @@ def test_text_recovery_takes_out_whole_calls_and_nothing_else(pieces):
     reply = recover_calls(Reply(Message("assistant", (Text("".join(pieces)),)), "end"), {"read"})
     assert len(reply.calls) == pieces.count(WRITTEN)
     assert reply.text == "".join(piece for piece in pieces if piece != WRITTEN)
+
+
+def test_an_error_carries_the_providers_request_id(mock_provider):
+    mock_provider.script(Fail(400, headers={"Request-Id": "req_7"}))
+    with pytest.raises(ProviderError) as caught:
+        mock_provider.model("anthropic").generate("Hi.")
+    assert caught.value.request_id == "req_7"

@@ -218,6 +218,11 @@ def test_p21_reasoning_is_shown_once_and_kept_whole():
     assert call.extra == {"extra_content": signature}
 
 
+def test_an_answer_that_goes_on_under_other_indexes_is_no_success():
+    rest = frame({"choices": [{"index": 1, "delta": {"content": "lo"}, "finish_reason": "stop"}]})
+    assert tw.parse(chunk(content="Hel") + rest + b"data: [DONE]\n\n").stop == "other"
+
+
 def test_only_the_first_choice_is_read_and_a_note_says_so():
     other = frame({"choices": [{"index": 1, "delta": {"content": "B"}}]})
     reply = tw.parse(other + chunk("stop", content="A"))

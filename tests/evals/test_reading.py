@@ -145,3 +145,8 @@ def test_tags_and_a_seeded_sample_narrow_the_cases(mock_provider):
     drawn = [set(run(mock_provider, c, tags=["a"], sample=4).cases) for c in (cases, cases[::-1])]
     assert drawn[0] == drawn[1]
     assert [int(name) % 2 for name in drawn[0]] == [0] * 4
+
+
+def test_a_table_in_a_markdown_fence_has_no_extra_case():
+    cases = read("cases.csv", f"```csv\n{TABLE}```\n")
+    assert len(cases) == len(read("cases.csv", TABLE))

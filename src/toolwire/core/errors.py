@@ -61,6 +61,8 @@ class ProviderError(ToolwireError):
 
     #: Whether the same request may succeed later. A server's `x-should-retry` overrides it.
     retryable = False
+    #: What the provider's support will ask for, where its response had one.
+    request_id: str | None = None
 
     def __init__(
         self,

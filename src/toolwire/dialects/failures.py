@@ -141,6 +141,7 @@ def provider_error(
     error = _kind(implied, named, said)(
         message, status=status, code=next(iter(codes), None), retry_after=_delay(headers, details)
     )
+    error.request_id = headers.get("x-request-id") or headers.get("request-id")
     if (advice := headers.get("x-should-retry")) in ("true", "false"):
         error.retryable = advice == "true"
     return error

@@ -95,7 +95,8 @@ def _table_rows(path: Path, text: str) -> Iterator[Row]:
             return
         except csv.Error as error:
             raise InputError(f"{place}: not valid CSV ({error}). Check its quotes.") from None
-        if not any(cells) or [*map(field_name, cells)] == header:
+        # A table pasted from a chat ends in a fence, whose opening was skipped as a title.
+        if "".join(cells) in ("", "```") or [*map(field_name, cells)] == header:
             continue
         if any(cells[len(header) :]):
             raise InputError(

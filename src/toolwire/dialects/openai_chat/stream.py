@@ -136,6 +136,9 @@ class StreamDecoder:
         if calls and legacy:
             message["function_call"] = legacy[0]["function"]
         reply = decode_reply({**self._body, "choices": [{**self._choice, "message": message}]})
+        if self._notes and not self.complete:
+            # The rest of this answer may be among the choices that were not read.
+            reply = replace(reply, stop="other", detail="The first choice never finished.")
         return replace(reply, notes=self._notes)
 
 
