@@ -227,3 +227,19 @@ def test_only_the_first_choice_is_read_and_a_note_says_so():
     other = frame({"choices": [{"index": 1, "delta": {"content": "B"}}]})
     reply = tw.parse(other + chunk("stop", content="A"))
     assert (reply.text, [note.code for note in reply.notes]) == ("A", ["other-candidates"])
+
+
+@pytest.mark.parametrize("ending", [chunk("stop"), DONE])
+@pytest.mark.parametrize(
+    "data",
+    [["YWJj", "ZGU="], ["YQ==", "YmM=", "ZGU="], ["YW", "JjZGU", "="], ["YQ=", "=YmNkZQ=="]],
+)
+def test_streamed_audio_reads_like_unstreamed_audio(data, ending):
+    pieces = [{"id": "a", "transcript": "Hel"}, {"id": "a", "transcript": "lo", "data": None}]
+    pieces += [{"data": part} for part in data]
+    spoken = b"".join(chunk(audio=piece) for piece in pieces)
+    reply = tw.parse(spoken + chunk(audio={"expires_at": 9}) + ending)
+    whole = {"id": "a", "transcript": "Hello", "data": "YWJjZGU=", "expires_at": 9}
+    assert reply.extra["choices"][0]["message"]["audio"] == whole
+    with pytest.raises(errors.BadReplyError, match="before the reply was complete"):
+        tw.parse(spoken)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import time
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -37,12 +39,15 @@ class StreamDecoder:
         self._message: JSON = {}
         self._prose: dict[str, list[str]] = {}
         self._content: list[str | JSON] = []
+        self._audio: list[JSON] = []
         self._calls, self._legacy = CallAssembler(), CallAssembler()
         self._by_message: set[str] = set()
         self._notes: tuple[Note, ...] = ()
 
     @property
     def complete(self) -> bool:
+        if self._audio and not self._calls.started and list(self._audio[-1]) == ["expires_at"]:
+            return True  # A spoken answer ends so, with or without a finish reason.
         return "finish_reason" in self._choice
 
     def feed(self, event: JSON) -> Sequence[Delta]:
@@ -68,7 +73,11 @@ class StreamDecoder:
 
     def _unseen(self, message: JSON) -> JSON:
         """A server may send a `message` in place of deltas, or after them to sum them up."""
-        seen: JSON = {"content": self._content, "tool_calls": self._calls.started}
+        seen: JSON = {
+            "content": self._content,
+            "tool_calls": self._calls.started,
+            "audio": self._audio,
+        }
         seen |= self._prose | self._message
         self._by_message.update(key for key in message if message[key] and not seen.get(key))
         return picked(message, [key for key in message if key in self._by_message])
@@ -119,6 +128,8 @@ class StreamDecoder:
                 continue
             if key in _PROSE_FIELDS and isinstance(value, str):
                 self._prose.setdefault(key, []).append(value)
+            elif key == "audio" and isinstance(value, dict):
+                self._audio.append({name: piece for name, piece in value.items() if piece})
             elif key != "function_call":
                 _gather(self._message, {key: value})
             elif any(value.values()):
@@ -131,6 +142,8 @@ class StreamDecoder:
         message |= self._message
         for key in message.keys() & {"reasoning_details", "thinking_blocks"}:
             message[key] = _joined_details(message[key])
+        if self._audio:
+            message["audio"] = _joined_audio(self._audio)
         calls, legacy = self._calls.wire(), self._legacy.wire()
         message |= {"content": _joined_content(self._content), "tool_calls": calls or legacy}
         if calls and legacy:
@@ -166,6 +179,16 @@ def _joined_content(pieces: list[Any]) -> str | list[JSON]:
         else:
             content += run
     return content[0]["text"] if [chunk["type"] for chunk in content] == ["text"] else content
+
+
+def _joined_audio(pieces: list[JSON]) -> JSON:
+    audio = {key: value for piece in pieces for key, value in piece.items()}
+    for key in audio.keys() & {"transcript", "data"}:
+        audio[key] = "".join(piece.get(key, "") for piece in pieces)
+    # Each piece may be padded, and a base64 decoder stops at the first padding.
+    if len(runs := re.findall("[^=]+=*", audio.get("data", ""))) > 1:
+        audio["data"] = b64encode(b"".join(map(b64decode, runs))).decode()
+    return audio
 
 
 def _joined_details(fragments: list[JSON]) -> list[JSON]:
