@@ -164,13 +164,13 @@ def test_p45_the_model_sees_the_media_and_the_error_flag(run, plain):
     failed = {"content": [], "structuredContent": {"wait": 5}, "isError": True}
     done = run(plain, *(("reply", {"result": result}) for result in (shown, failed)))
     assert (done.calls[0].result.text, done.calls[0].result.parts[1]) == ('{"n":1}', MEDIA)
-    assert told(done.calls[1])["message"].startswith('{"wait":5}\nIt may have acted')
+    assert told(done.calls[1])["message"].startswith('{"wait":5}\nIt may or may not')
 
 
 @pytest.mark.parametrize(
     ("answer", "second"),
     [
-        ({"result": {"content": [words(SECRET)], "isError": True}}, "TOOL_FAILED"),
+        ({"result": {"content": [words(SECRET)], "isError": True}}, "OUTCOME_UNKNOWN"),
         ({"error": {"code": -32602, "message": SECRET}}, "TOOL_FAILED"),
         ({"error": {"code": -32603, "message": SECRET}}, "OUTCOME_UNKNOWN"),
         ({"result": {"content": SECRET}}, "OUTCOME_UNKNOWN"),
@@ -180,6 +180,18 @@ def test_only_a_definite_failure_may_be_repeated(run, plain, answer, second):
     done = run(plain, ("reply", answer), ("reply", answer))
     assert codes(done) == ["TOOL_FAILED", second]
     assert SECRET not in "".join(traceback.format_exception(done.calls[0].exception))
+
+
+@pytest.mark.parametrize(
+    ("idempotent", "repeat"), [(False, "OUTCOME_UNKNOWN"), (True, "TOOL_FAILED")]
+)
+def test_an_error_result_is_shown_and_blocks_only_its_own_repeat(run, plain, idempotent, repeat):
+    reply = next(tool for tool in plain.list_tools() if tool.name == "reply")
+    failing = [("reply", {"result": {"content": [words(n)], "isError": True}}) for n in "aabcdef"]
+    done = run(tw.tool(reply, idempotent=idempotent), *failing)
+    assert codes(done) == ["TOOL_FAILED", repeat, *["TOOL_FAILED"] * 5]  # No breaker opens.
+    assert told(done.calls[-1])["message"].splitlines()[0] == "f"
+    assert len(done.unknown) == (0 if idempotent else 6)
 
 
 def test_p46_a_call_that_kills_the_server_is_not_resent_and_the_next_starts_it_again(run, log):

@@ -56,6 +56,10 @@ class ToolError(ToolwireError):
             self.retry_after = None
 
 
+class UnsureToolError(ToolError):
+    """A failure whose message is for the model, from a tool that may have acted all the same."""
+
+
 class ProviderError(ToolwireError):
     """A model request failed. The subclass says how."""
 

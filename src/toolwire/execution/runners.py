@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cached_property
 
-from toolwire.core.errors import InputError, ToolError
+from toolwire.core.errors import InputError, ToolError, UnsureToolError
 from toolwire.core.tools import Tool
 from toolwire.execution.checking import Refused
 from toolwire.execution.jobs import Overdue
@@ -44,13 +44,17 @@ class Runner:
         return delay if asked <= _LONGEST_WAIT else None
 
     def may_have_acted(self, error: BaseException) -> bool:
-        return not self.tool.idempotent and not isinstance(error, ToolError)
+        unsure = isinstance(error, UnsureToolError) or not isinstance(error, ToolError)
+        return unsure and not self.tool.idempotent
 
     def explain(self, error: BaseException, limit: int) -> Refused:
         """What the model is told. Any message but a `ToolError`'s may hold a secret."""
         if isinstance(error, ToolError):
             delay = {} if error.retry_after is None else {"retry_after": error.retry_after}
-            return Refused(error.code, cut(str(error), limit), **delay)
+            message = cut(str(error), limit)
+            if self.may_have_acted(error):
+                message += f"\n{UNKNOWN_ADVICE} If its arguments were wrong, you may correct them."
+            return Refused(error.code, message, **delay)
         advice = f" {UNKNOWN_ADVICE}" if self.may_have_acted(error) else ""
         if isinstance(error, Overdue):
             return Refused("TIMEOUT", f"The tool gave {error}; its outcome is unknown.{advice}")

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
-from toolwire.core.errors import InputError, ToolError
+from toolwire.core.errors import InputError, UnsureToolError
 from toolwire.core.json import JSON
 from toolwire.core.options import Amount, require
 from toolwire.core.tools import Tool
@@ -128,8 +128,8 @@ class MCPServer(_Source):
         async def call(**arguments: Any) -> Any:
             result = await asyncio.wrap_future(submit(self._connection.call(name, arguments)))
             if result.get("isError"):
-                caution = "" if idempotent else "\nIt may have acted in part before it failed."
-                raise ToolError(self._connection.target.redact(read_failure(result)) + caution)
+                # Servers say this of an uncaught exception too.
+                raise UnsureToolError(self._connection.target.redact(read_failure(result)))
             return read_result(result)
 
         return Tool(
