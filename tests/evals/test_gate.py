@@ -50,6 +50,30 @@ def test_a_different_case_set_is_noticed_and_the_rest_compared(cli, mock_provide
     assert cli(weather_cases(51)[50:], *GATE).exit_code == 1
 
 
+@pytest.mark.usefixtures("baseline")
+@pytest.mark.parametrize(
+    ("cases", "options", "code", "said"),
+    [
+        (CASES[:1], (), 1, "Only 1 of 50 cases"),
+        (CASES[:24], (), 1, "Only 24 of 50 cases"),
+        (CASES[:25], (), 0, "Gate passed"),
+        (weather_cases(101), (), 1, "Only 50 of 101 cases"),
+        (
+            [CASES[0], *(case | {"input": case["input"] + " "} for case in CASES[1:])],
+            (),
+            1,
+            "Only 1 of",
+        ),
+        (CASES, ("--sample", "5", "--min-overlap", "10"), 0, "Gate passed"),
+        (weather_cases(51)[50:], ("--min-overlap", "0"), 1, "nothing could be compared"),
+        (CASES, ("--min-overlap", "nan"), 2, ""),
+    ],
+)
+def test_a_gate_that_compared_too_little_fails(cli, cases, options, code, said):
+    result = cli(cases, *GATE, *options)
+    assert (result.exit_code, said in result.stdout) == (code, True)
+
+
 def test_better_routing_does_not_fail_on_the_arguments_that_it_adds(mock_provider):
     answer(mock_provider, {0: NO})
     before = run(mock_provider, CASES[:3])

@@ -61,6 +61,12 @@ _COUNT = click.IntRange(min=1)
     show_default=True,
     help="The points that a metric may lose.",
 )
+@click.option(
+    "--min-overlap",
+    default=50.0,
+    show_default=True,
+    help="The percentage of cases that the run and the baseline must share.",
+)
 @click.option("--report", type=_OUT, help="Write an HTML report.")
 @click.option("--junit", type=_OUT, help="Write JUnit XML.")
 @click.option("--markdown", type=_OUT, help="Write Markdown for a pull request.")
@@ -74,6 +80,7 @@ def command(
     out: Path | None,
     baseline: Path | None,
     max_drop: float,
+    min_overlap: float,
     output_format: str,
     **options: Any,
 ) -> None:
@@ -83,7 +90,7 @@ def command(
     """
     from toolwire import evals
     from toolwire.client.model import Model
-    from toolwire.evals.gate import baseline_models, check_max_drop
+    from toolwire.evals.gate import baseline_models, check_limits
     from toolwire.evals.results import write_file
     from toolwire.execution.loading import load_sources
 
@@ -93,7 +100,7 @@ def command(
     settings = {name: options.pop(name) for name in ("max_tokens", "temperature", "effort")}
     _check_outputs([out, *files.values()], [*cases, *tool_sources, state])
     _check_outputs(files.values(), [baseline])
-    check_max_drop(max_drop)
+    check_limits(max_drop, min_overlap)
     before = evals.Results.load(baseline) if baseline else None
     if before:
         baseline_models(models, before)
@@ -115,7 +122,11 @@ def command(
         )
     if saved != out and not results.provider_failures:
         saved.unlink(missing_ok=True)
-    gate = evals.compare(results, before, max_drop=max_drop) if before else None
+    gate = (
+        evals.compare(results, before, max_drop=max_drop, min_overlap=min_overlap)
+        if before
+        else None
+    )
     if out and rolling:
         if gate:
             results.save(out)

@@ -51,13 +51,18 @@ class Gate(Struct):
 
 
 def compare(
-    results: Results, baseline: Results | str | os.PathLike[str], *, max_drop: float = 2
+    results: Results,
+    baseline: Results | str | os.PathLike[str],
+    *,
+    max_drop: float = 2,
+    min_overlap: float = 50,
 ) -> Gate:
     """Fail if a metric is more than `max_drop` points worse, or if a provider failed.
 
-    A model is held against the baseline's model of the same name, or else against its only one.
+    Fail too if under `min_overlap` percent of the larger case set can be compared. A model is
+    held against the baseline's model of the same name, or else against its only one.
     """
-    check_max_drop(max_drop)
+    check_limits(max_drop, min_overlap)
     before = baseline if isinstance(baseline, Results) else Results.load(baseline)
     now, then = results.cases, before.cases
     changed = [name for name in now if name in then and now[name].digest != then[name].digest]
@@ -78,13 +83,20 @@ def compare(
         ]
     if not shared:
         reasons.append("The case sets differ wholly, so nothing could be compared.")
+    elif 100 * len(shared) < min_overlap * (total := max(len(now), len(then))):
+        reasons.append(
+            f"Only {len(shared)} of {total} cases could be compared, which is under "
+            f"{min_overlap:g}%. Save a baseline of these cases, or lower --min-overlap."
+        )
     added, removed = [n for n in now if n not in then], [n for n in then if n not in now]
     return Gate(not reasons, reasons, models, added, removed, changed)
 
 
-def check_max_drop(max_drop: float) -> None:
+def check_limits(max_drop: float, min_overlap: float) -> None:
     if not max_drop >= 0:
         raise InputError(f"max_drop is in points and must be 0 or more, not {max_drop}.")
+    if not 0 <= min_overlap <= 100:
+        raise InputError(f"min_overlap is a percentage from 0 to 100, not {min_overlap}.")
 
 
 def baseline_models(models: Iterable[str], baseline: Results) -> dict[str, str]:
