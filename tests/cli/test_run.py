@@ -61,13 +61,29 @@ def test_json_is_all_that_stdout_holds(run, mock_provider):
 
 @pytest.mark.parametrize(
     ("typed", "code", "words"),
-    [("y\n", 0, "<- pay: paid"), ("n\n", 0, "DENIED"), ("", 1, "got no answer")],
+    [
+        ("y\n", 0, "<- pay: paid"),
+        ("n\n", 0, "DENIED"),
+        ("\n", 0, "DENIED"),
+        ("piped notes\nyes\n", 0, "DENIED"),
+        ("", 1, "--approve pay"),
+    ],
 )
 def test_approval_is_asked_at_the_terminal(run, mock_provider, typed, code, words):
     mock_provider.script(calls(("pay", {"amount": 5})), "Done.")
     result = run("Pay.", typed=typed)
     assert (result.exit_code, 'Allow pay({"amount":5})?' in result.stderr) == (code, True)
     assert words in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "words"),
+    [("pay", 0, "<- pay: paid"), ("weather", 1, "got no answer"), ("pya", 2, "no tool 'pya'")],
+)
+def test_a_flag_approves_only_the_tool_that_it_names(run, mock_provider, name, code, words):
+    mock_provider.script(calls(("pay", {"amount": 5})), "Done.")
+    result = run("-", "--approve", name, typed="Pay.")
+    assert (result.exit_code, words in result.stderr) == (code, True)
 
 
 def test_a_stored_run_is_printed_again(run, mock_provider, tmp_path):

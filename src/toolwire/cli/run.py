@@ -19,7 +19,7 @@ from toolwire.cli.shared import (
     warn,
 )
 from toolwire.core import events
-from toolwire.core.errors import RunError, ToolwireError
+from toolwire.core.errors import InputError, RunError, ToolwireError
 from toolwire.core.json import loads
 from toolwire.core.outcomes import Outcome
 
@@ -38,6 +38,13 @@ _SHOWN_CHARS = 300
 @base_url_option
 @click.option("--fallback", multiple=True, metavar="MODEL", help="Try this next. Repeatable.")
 @click.option("--instructions", help="The system prompt.")
+@click.option(
+    "--approve",
+    "approved",
+    multiple=True,
+    metavar="TOOL",
+    help="Allow its calls without asking. Repeatable.",
+)
 @click.option("--max-steps", type=click.IntRange(1), default=25, show_default=True)
 @click.option("--max-tokens", type=click.IntRange(1), help="The most tokens in one reply.")
 @click.option("--store", metavar="PATH_OR_URL", help="Keep the run here, so that it can continue.")
@@ -49,6 +56,7 @@ def command(
     tool_sources: tuple[str, ...],
     model: str,
     base_url: str | None,
+    approved: tuple[str, ...],
     max_tokens: int | None,
     run_id: str | None,
     output_format: str,
@@ -69,10 +77,12 @@ def command(
             tools = [tool for source in tool_sources for tool in load_sources(source)]
             primary = Model(model, base_url=base_url, max_tokens=max_tokens)
             agent = Agent(primary, tools, **agent_options)
+            if strangers := set(approved) - (names := agent._setup.box.tools).keys():
+                raise InputError(f"--approve: no tool {min(strangers)!r} among {list(names)}.")
             text = sys.stdin.read() if prompt == "-" else prompt
             run = display.show(agent.stream(text, run_id=run_id))
             while run.pending:
-                display.show(_ask_approval(agent, run, stored=bool(agent_options["store"])))
+                display.show(_decide(agent, run, approved, stored=bool(agent_options["store"])))
     except (ToolwireError, KeyboardInterrupt) as error:
         if failed := getattr(error, "run", None):
             _warn_of_unknown(failed)
@@ -129,27 +139,36 @@ class _Display:
             self._mid_line = False
 
 
-def _ask_approval(agent: Agent[Any, str], run: Run[str], *, stored: bool) -> Stream[str]:
+def _decide(
+    agent: Agent[Any, str], run: Run[str], approved: tuple[str, ...], *, stored: bool
+) -> Stream[str]:
     approve: list[str] = []
     deny: list[str] = []
     for call in run.pending:
         try:
-            allowed = click.confirm(printable(f"Allow {call.name}({call.arguments})?"), err=True)
+            allowed = call.name in approved or _confirm(f"Allow {call.name}({call.arguments})?")
         except click.Abort:
             warn("")
             fix = (
                 f"To decide, repeat the command at a terminal with --run-id {run.id}."
                 if stored
-                else "Run this at a terminal, or keep the run for later with --store and --run-id."
+                else "To decide, run this at a terminal, or keep the run with --store and --run-id."
             )
             error = RunError(
-                f"{call.name} needs approval and got no answer, so it did not run. {fix}",
+                f"{call.name} needs approval and got no answer, so it did not run. "
+                f"To allow all its calls, add --approve {call.name}. {fix}",
                 reason="needs_approval",
             )
             error.run = run
             raise error from None
         (approve if allowed else deny).append(call.id)
     return agent.stream_resume(run, approve=approve, deny=deny)
+
+
+def _confirm(question: str) -> bool:
+    """One line decides. Asking again would search piped text for a line that says yes."""
+    answer: str = click.prompt(f"{printable(question)} [y/N]", "", show_default=False, err=True)
+    return answer.strip().lower() in ("y", "yes")
 
 
 def _warn_of_unknown(run: Run[Any]) -> None:
