@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from toolwire.agent.budgets import Budgets
 from toolwire.agent.durability import take_over
 from toolwire.agent.entries import Asked, Finished, Offered
+from toolwire.agent.history import unreported
 from toolwire.agent.output import Output
 from toolwire.agent.router import Router
 from toolwire.agent.run import Run
@@ -137,6 +138,8 @@ class Loop:
         )
 
     def _steps(self, transcript: Transcript) -> Flow[None]:
+        if transcript.started and len(given := transcript.started.messages) > 1:
+            transcript.inherit(unreported(given, self._setup.box))
         repeats, last_failure = 0, None
         while not transcript.finished:
             if transcript.turn_is_open:

@@ -155,6 +155,10 @@ class Ledger:
         begun = [o for o in self.turn_outcomes() if o.id in self.settled or o.unknown]
         return self._closed + begun
 
+    def inherit(self, keys: Iterable[str]) -> None:
+        """Take over unknown outcomes from before the first entry. Replays must do so again."""
+        self._uncertain.update(keys)
+
     def is_uncertain(self, keys: Sequence[str]) -> bool:
         return not self._uncertain.isdisjoint(keys)
 
