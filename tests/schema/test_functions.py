@@ -14,18 +14,23 @@ from uuid import UUID
 
 import msgspec
 import pytest
+import typing_extensions
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
 from pydantic import (
     AfterValidator,
+    AliasChoices,
+    AliasPath,
     BaseModel,
     ConfigDict,
     Field,
     NaiveDatetime,
     TypeAdapter,
+    create_model,
     field_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import Doc
 
 from tests.support import need_module
@@ -188,6 +193,37 @@ def test_fields_give_aliases_factories_and_requirements():
     assert list(properties(send)) == ["from", "n", "to", "tags"]
     assert send.input_schema["required"] == ["from", "n", "to"]
     assert call(send, {"from": "a", "n": 1, "to": "b"}) == ("a", 1, "b", [])
+
+
+@pytest.mark.parametrize(
+    "alias",
+    [AliasPath("names", 0), AliasPath("a", "b"), AliasPath("a"), AliasChoices(AliasPath("a", 0))],
+)
+def test_a_field_that_only_a_path_can_fill_is_refused(alias):
+    first = Annotated[str, Field(validation_alias=alias)]
+    holders = (
+        create_model("Person", first=(first, "silently kept")),
+        dataclasses.make_dataclass("Person", [("first", first)]),
+        typing_extensions.TypedDict("Person", {"first": first}),
+    )
+    for annotation in (first, *(list[holder] for holder in holders)):
+        with pytest.raises(InputError, match=r"field '(first|x)'.*AliasPath.*AliasChoices"):
+            tool(taking(annotation))
+
+
+@pytest.mark.parametrize("config", [{"validate_by_name": True}, {"populate_by_name": True}, {}])
+def test_a_field_with_a_path_and_a_name_is_filled(config):
+    path = AliasPath("names", 0)
+
+    class Person(BaseModel):
+        model_config = config
+        first: str = Field(validation_alias=path if config else AliasChoices(path, "first"))
+        hidden: SkipJsonSchema[int] = Field(0, validation_alias=AliasPath("a", 0))
+
+    def greet(person: Person):
+        return person.first
+
+    assert call(tool(greet), {"person": {"first": "Ada"}}) == "Ada"
 
 
 @pytest.mark.parametrize("annotation", [int, Annotated[int, Field(ge=0)]])

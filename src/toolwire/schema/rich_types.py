@@ -88,6 +88,21 @@ class _LeanSchema(GenerateJsonSchema):
                 generated[standard] = generated.pop(own)
         return generated
 
+    def _named_required_fields_schema(self, named_required_fields: Any) -> JSON:
+        generated = super()._named_required_fields_schema(named_required_fields)
+        if self._config.validate_by_name or self._config.populate_by_name:
+            return generated
+        for name, _, field in named_required_fields:
+            # For a path, pydantic shows the field's name and then does not read it.
+            paths = field.get("validation_alias")
+            shown = name in generated["properties"] and self._get_alias_name(field, name) == name
+            if shown and isinstance(paths, list) and paths != [name] and [name] not in paths:
+                raise ValueError(
+                    f"the field {name!r} is read only through an AliasPath; "
+                    f"give it validation_alias=AliasChoices({name!r}, AliasPath(...))"
+                )
+        return generated
+
     def generator_schema(self, schema: Any) -> JSON:
         self.saw_iterable = True
         return super().generator_schema(schema)
