@@ -14,7 +14,6 @@ from uuid import UUID
 
 import msgspec
 import pytest
-import typing_extensions
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
@@ -204,7 +203,7 @@ def test_a_field_that_only_a_path_can_fill_is_refused(alias):
     holders = (
         create_model("Person", first=(first, "silently kept")),
         dataclasses.make_dataclass("Person", [("first", first)]),
-        typing_extensions.TypedDict("Person", {"first": first}),
+        TypedDict("Person", {"first": first}),
     )
     for annotation in (first, *(list[holder] for holder in holders)):
         with pytest.raises(InputError, match=r"field '(first|x)'.*AliasPath.*AliasChoices"):
@@ -224,6 +223,20 @@ def test_a_field_with_a_path_and_a_name_is_filled(config):
         return person.first
 
     assert call(tool(greet), {"person": {"first": "Ada"}}) == "Ada"
+
+
+def test_a_typed_dict_may_inherit():
+    class Day(TypedDict):
+        on: date
+
+    class Visit(Day):
+        guests: int
+
+    def book(visit: Visit):
+        return visit
+
+    booked = call(tool(book), {"visit": {"on": "2027-01-02", "guests": 2}})
+    assert booked == {"on": date(2027, 1, 2), "guests": 2}
 
 
 @pytest.mark.parametrize("annotation", [int, Annotated[int, Field(ge=0)]])

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any, cast, is_typeddict
 
 from pydantic import ConfigDict, PydanticUndefinedAnnotation, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
@@ -155,13 +155,21 @@ def _any_typed_dict() -> Iterator[None]:
     It declines only because there a TypedDict cannot inherit pydantic's configuration.
     """
     generator: Any = sys.modules["pydantic._internal._generate_schema"]
+    decorators: Any = sys.modules["pydantic._internal._decorators"]
+    if sys.version_info >= (3, 12):
+        yield
+        return
     with _building:
-        before = getattr(generator, "_SUPPORTS_TYPEDDICT", True)
+        before, get_bases = getattr(generator, "_SUPPORTS_TYPEDDICT", True), decorators.get_bases
         generator._SUPPORTS_TYPEDDICT = True
+        # One that is a subclass, or made by a call, keeps no record of its bases.
+        decorators.get_bases = lambda cls: (
+            () if is_typeddict(cls) and not hasattr(cls, "__orig_bases__") else get_bases(cls)
+        )
         try:
             yield
         finally:
-            generator._SUPPORTS_TYPEDDICT = before
+            generator._SUPPORTS_TYPEDDICT, decorators.get_bases = before, get_bases
 
 
 def _pointer(value: Any, location: tuple[Any, ...]) -> str:
