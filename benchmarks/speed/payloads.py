@@ -5,11 +5,12 @@ import json
 from scenario import ARGUMENTS, MAX_TOKENS, MODELS, declarations
 
 
-def request(dialect, edition):
-    """In Chat or Anthropic format. Each `edition` has schemas that no other has."""
+def request(dialect, edition, talk=""):
+    """In Chat or Anthropic format. `edition` sets its schemas apart, and `talk` its messages."""
     chat, tools, messages = dialect == "openai-chat", declarations(12, edition), []
-    for n in range(5):
-        id, name, args = f"call_{n}", f"report_{n}", {"city": f"Town {n}", **ARGUMENTS}
+    for turn in range(5):
+        n = f"{turn}{talk}"
+        id, name, args = f"call_{n}", f"report_{turn}", {"city": f"Town {n}", **ARGUMENTS}
         result = json.dumps({"proof": f"receipt-{n}", "detail": "Mild and dry."})
         messages.append({"role": "user", "content": f"Question {n}: how is the weather there?"})
         if chat:
@@ -23,7 +24,7 @@ def request(dialect, edition):
             block = {"type": "tool_result", "tool_use_id": id, "content": result}
             messages.append({"role": "user", "content": [block]})
         messages.append({"role": "assistant", "content": f"Answer {n}: it is mild and dry."})
-    messages.append({"role": "user", "content": "Thank you. And tomorrow?"})
+    messages.append({"role": "user", "content": f"Thank you. And tomorrow{talk}?"})
     if chat:
         tools = [{"type": "function", "function": tool} for tool in tools]
     else:

@@ -64,14 +64,15 @@ def concurrent(client):
 
 
 def conversion(module, target, unseen):
-    """Times the conversion alone, of a payload that has just been parsed."""
+    """Times the conversion alone, of a payload that has just been parsed and has new messages."""
     from payloads import request
 
     source = "anthropic" if target == "openai-chat" else "openai-chat"
     convert, editions = module.converter(source, target), count()
 
     def once():
-        payload = json.loads(json.dumps(request(source, f"-{next(editions)}" if unseen else "")))
+        mark = f"-{next(editions)}"
+        payload = json.loads(json.dumps(request(source, mark if unseen else "", mark)))
         began = time.process_time()
         converted = convert(payload)
         seconds = time.process_time() - began

@@ -147,3 +147,17 @@ def test_replies_keep_their_text_calls_and_usage(source, target):
                 record["id"]
             )
             assert reply.usage.input_tokens == given.usage.input_tokens, record["id"]
+
+
+def containers(value):
+    if isinstance(value, dict | list):
+        yield id(value)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from containers(item)
+
+
+@pytest.mark.parametrize(("source", "target"), PAIRS)
+def test_a_payload_shares_nothing_with_its_source_or_the_next_one(source, target):
+    for name, request, _ in conversions(source, target):
+        first, second = (tw.convert(request, target, source=source).payload for _ in range(2))
+        assert set(containers(first)).isdisjoint(containers([request, second])), name

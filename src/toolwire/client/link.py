@@ -79,7 +79,7 @@ class Link:
     def __init__(self, model: Model, plan: Plan, issuer: str) -> None:
         self.model, self.plan, self.issuer = model, plan, issuer
         self._codec = codec(model.provider.dialect)
-        self._tools = Raw(dumps(self._codec.encode_tools(plan.tools))) if plan.tools else None
+        self._tools = Raw(dumps(plan.encoded_tools)) if plan.tools else None
 
     def fit(self, request: Request) -> Fitted:
         """`request` for this model, whose settings fill in those that the request leaves open."""
@@ -134,9 +134,7 @@ class Link:
         return ADVICE.get(type(error), "")
 
     def _encode(self, request: Request, sent: Sent, resume: JSON | None) -> bytes:
-        choice, unusual = request.choice, request.spellings - self.plan.profile.spellings
-        reads_tools = unusual or (choice and (choice.tool_name or choice.allowed))
-        if self._tools and request.tools is self.plan.tools and not reads_tools:
+        if self._tools and not self.plan.reads_tools(request):
             body = sent.encode(self._codec, replace(request, tools=()))
             body["tools"] = self._tools
         else:

@@ -51,8 +51,7 @@ def merge(base: JSON, extra: JSON | None) -> JSON:
     """
     if extra:
         for key, value in extra.items():
-            below = base.get(key)
-            both_objects = isinstance(below, dict) and isinstance(value, dict)
+            both_objects = isinstance(value, dict) and isinstance(base.get(key), dict)
             base[key] = merge(dict(base[key]), value) if both_objects else value
     return base
 

@@ -7,7 +7,7 @@ merges them back. It holds no field that says nothing, such as a null or an empt
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Any, Literal, final
 
 from msgspec import Struct
 
@@ -17,18 +17,28 @@ from toolwire.core.tools import Declaration, Dialect
 Role = Literal["system", "user", "assistant", "tool"]
 
 
+# The kinds are final, so that busy code can ask `type(part) is Text`: a failing `isinstance` takes
+# three times as long.
 class _Part(
-    Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_defaults=True, tag=str.lower
+    Struct,
+    frozen=True,
+    kw_only=True,
+    omit_defaults=True,
+    repr_omit_defaults=True,
+    tag=str.lower,
+    gc=False,
 ):
     #: A prompt-cache marker, such as `{"type": "ephemeral"}`.
     cache: JSON | None = None
     extra: JSON | None = None
 
 
+@final
 class Text(_Part, frozen=True):
     text: str
 
 
+@final
 class Media(_Part, frozen=True):
     """An image, document, sound or video: base64 `data`, a `url`, or a provider's `file_id`."""
 
@@ -40,6 +50,7 @@ class Media(_Part, frozen=True):
     filename: str | None = None
 
 
+@final
 class Reasoning(_Part, frozen=True):
     """A model's thinking: `text` to show, and the wire `data` to send back unchanged."""
 
@@ -47,6 +58,7 @@ class Reasoning(_Part, frozen=True):
     data: JSON
 
 
+@final
 class Opaque(_Part, frozen=True):
     """A wire part that only its issuer understands, such as a server tool's call or result."""
 
@@ -59,6 +71,7 @@ class Opaque(_Part, frozen=True):
     essential: str | None = None
 
 
+@final
 class ToolCall(_Part, frozen=True):
     """A request to run a tool. `arguments` is text, so that a call cannot change once made."""
 
@@ -88,6 +101,7 @@ class ToolCall(_Part, frozen=True):
         return self.arguments if self.args is None else None
 
 
+@final
 class ToolResult(_Part, frozen=True):
     """The answer to a call. `name` is empty where the wire format does not give it."""
 
@@ -99,7 +113,7 @@ class ToolResult(_Part, frozen=True):
 
     @property
     def text(self) -> str:
-        return "\n".join([part.text for part in self.parts if isinstance(part, Text)])
+        return "\n".join([part.text for part in self.parts if type(part) is Text])
 
 
 Part = Text | Media | Reasoning | Opaque | ToolCall | ToolResult
@@ -126,8 +140,8 @@ class Message(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, 
 
     @property
     def text(self) -> str:
-        return "".join([part.text for part in self.parts if isinstance(part, Text)])
+        return "".join([part.text for part in self.parts if type(part) is Text])
 
     @property
     def calls(self) -> list[ToolCall]:
-        return [part for part in self.parts if isinstance(part, ToolCall)]
+        return [part for part in self.parts if type(part) is ToolCall]

@@ -19,6 +19,7 @@ _GEMINI_REPLY = frozenset(
     {"candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata"}
 )
 _RESPONSES_REQUEST = frozenset({"input", "instructions", "previous_response_id", "conversation"})
+_REQUEST = _RESPONSES_REQUEST | {"messages", "contents"}
 _ANTHROPIC_REQUEST = frozenset({"system", "stop_sequences", "anthropic_version", "output_config"})
 _CHAT_REQUEST = frozenset(
     {"max_completion_tokens", "response_format", "reasoning_effort", "parallel_tool_calls", "n"}
@@ -41,7 +42,7 @@ def payload_kind(payload: Any) -> Literal["request", "reply", "tools"]:
     if isinstance(payload, dict):
         if _reply_dialect(payload) or payload.get("error"):
             return "reply"
-        if payload.keys() & {"messages", "contents", *_RESPONSES_REQUEST}:
+        if not _REQUEST.isdisjoint(payload):
             return "request"
         if payload.keys() & {"tools", "result", "name", "type"} or _tool_dialect(payload):
             return "tools"
@@ -63,7 +64,7 @@ def _reply_dialect(body: JSON) -> Dialect | None:
     kind = str(body.get("type"))
     if "choices" in body:
         return "openai-chat"
-    if body.keys() & _GEMINI_REPLY:
+    if not _GEMINI_REPLY.isdisjoint(body):
         return "gemini"
     if "output" in body or body.get("object") == "response" or kind.startswith("response."):
         return "openai-responses"

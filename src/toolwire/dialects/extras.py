@@ -59,6 +59,6 @@ def restored(wire: JSON, extra: JSON | None) -> JSON:
         for key, value in extra.items():
             if key == "_stated":
                 wire.update(merge(dict(value), wire))
-            elif not key.startswith("_"):
+            elif key[:1] != "_":
                 merge(wire, {key: value})
     return wire

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import asdict
-
 from toolwire.core import errors
 from toolwire.core.json import JSON
 from toolwire.core.messages import (
@@ -87,7 +85,9 @@ def decode_common(rest: JSON, limit_field: str, effort: str | None) -> tuple[Set
 
 def encode_settings(settings: Settings, limit_field: str) -> tuple[JSON, str | None]:
     """The settings' fields, and the effort, which each dialect puts in its own place."""
-    fields = picked(asdict(settings), _PLAIN_SETTINGS)
+    fields = {
+        key: value for key in _PLAIN_SETTINGS if (value := getattr(settings, key)) is not None
+    }
     if settings.max_tokens is not None:
         fields[limit_field] = settings.max_tokens
     if settings.stop:

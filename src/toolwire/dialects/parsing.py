@@ -31,12 +31,11 @@ _ANSWER_FIELDS = ("choices", "output", "content", "candidates")
 class _RequestFields(Struct, array_like=True):
     """A struct, since msgspec reads any other type's annotations anew at each check."""
 
-    messages: Sequence[Message]
-    model: str | None = None
-    choice: ToolChoice | None = None
-    output: OutputFormat | None = None
-    settings: Settings = Settings()
-    cache: JSON | None = None
+    model: str | None
+    choice: ToolChoice | None
+    output: OutputFormat | None
+    settings: Settings
+    cache: JSON | None
 
 
 def parse(body: Any, dialect: str | None = None) -> Reply:
@@ -99,7 +98,11 @@ def _detected(events: Iterator[JSON]) -> str:
 
 def decode_request(body: Any, dialect: str | None = None) -> Request:
     """A request in any dialect. Raises `InputError` if it is malformed."""
-    body = plain(body)
+    return decode_own_request(plain(body), dialect)
+
+
+def decode_own_request(body: Any, dialect: str | None) -> Request:
+    """As `decode_request`, for plain JSON that no one else holds."""
     if not isinstance(body, dict):
         raise InputError(f"A request is a JSON object, not {body!r:.60}.")
     reader = codec(dialect or request_dialect(body))
@@ -115,8 +118,8 @@ def decode_request(body: Any, dialect: str | None = None) -> Request:
 def _checked_request(reader: Codec, body: JSON) -> Request:
     request = reader.decode_request(body)
     check_tools(request.tools)
-    fields = request.messages, request.model, request.choice, request.output, request.settings
-    check_types((*fields, request.cache), _RequestFields)
+    fields = request.model, request.choice, request.output, request.settings, request.cache
+    check_types(fields, _RequestFields)
     return request
 
 
@@ -136,17 +139,15 @@ def _bad_field(reader: Codec, body: JSON, error: Exception) -> InputError | None
 def decode_messages(entries: Sequence[Any], dialect: str | None = None) -> list[Message]:
     """A conversation in any dialect. Raises `InputError` if it is malformed."""
     entries = plain(entries)
-    if not isinstance(entries, list | tuple):
+    if not isinstance(entries, (list, tuple)):
         raise InputError(f"A conversation is a list of messages, not {entries!r:.60}.")
     reader = codec(dialect or messages_dialect(entries))
     try:
-        messages = reader.decode_messages(entries)
-        check_types([messages], _RequestFields)
+        return reader.decode_messages(entries)
     except InputError:
         raise
     except MISSHAPEN as error:
         raise _malformed(reader, entries, error) from None
-    return messages
 
 
 def _malformed(reader: Codec, entries: Any, error: Exception) -> InputError:
@@ -154,7 +155,7 @@ def _malformed(reader: Codec, entries: Any, error: Exception) -> InputError:
     field, invalid = reader.MESSAGES_FIELD, f"is not valid {reader.NAME}"
     for number, entry in enumerate(entries if isinstance(entries, list | tuple) else ()):
         try:
-            check_types(reader.decode_messages([entry]), list[Message])
+            reader.decode_messages([entry])
         except MISSHAPEN as its_error:
             return InputError(f"{field}[{number}] {invalid}: {fault(its_error)}.")
     # Of the dialects, only Responses and Gemini take anything but a list.

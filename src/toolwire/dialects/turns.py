@@ -16,8 +16,11 @@ from toolwire.core.messages import (
     Part,
     Reasoning,
     Role,
+    Text,
+    ToolCall,
     ToolResult,
 )
+from toolwire.dialects.guards import check_types
 
 _BOOKKEEPING = frozenset({"id", "type", "tool_use_id", "caller", "cache_control"})
 
@@ -25,8 +28,34 @@ _BOOKKEEPING = frozenset({"id", "type", "tool_use_id", "caller", "cache_control"
 def message_from(
     origin: Origin, role: Role, parts: tuple[Part, ...], extra: JSON | None
 ) -> Message:
-    """A message that names `origin` only if it holds something that is bound to it."""
-    return Message(role, parts, origin if extra or _holds_state(parts) else None, extra)
+    """A message that names `origin` only if it holds something that is bound to it.
+
+    Raises `ValueError` if a wire value of the wrong type was copied into it.
+    """
+    if not extra and _are_bare(parts):
+        return Message(role, parts)
+    message = Message(role, parts, origin if extra or _holds_state(parts) else None, extra)
+    check_types(message, Message)
+    return message
+
+
+def _are_bare(parts: Sequence[Part]) -> bool:
+    """Whether they are texts, calls and results that hold nothing but their strings."""
+    for part in parts:
+        if part.extra or part.cache is not None:
+            return False
+        if type(part) is Text:
+            bare = type(part.text) is str
+        elif type(part) is ToolCall:
+            bare = type(part.id) is type(part.name) is type(part.arguments) is str
+            bare = bare and part.namespace is None
+        elif type(part) is ToolResult:
+            bare = type(part.call_id) is type(part.name) is str and _are_bare(part.parts)
+        else:
+            return False
+        if not bare:
+            return False
+    return True
 
 
 def _holds_state(parts: Sequence[Part]) -> bool:

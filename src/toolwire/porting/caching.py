@@ -94,7 +94,7 @@ def _within_limit(
     for index, marker in enumerate(markers):
         if index not in gone:
             if short and marker.get("ttl") == "1h":
-                marker = MARKER
+                marker = dict(MARKER)
                 text = "A one-hour marker cannot follow a shorter one, so it is shortened."
                 notes.append(Note("cache-marker-shortened", "dropped", "/messages", text))
             short = marker.get("ttl") != "1h"

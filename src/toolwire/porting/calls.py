@@ -47,6 +47,17 @@ class CallMap:
     def _by_name(self) -> dict[str, FittedTool]:
         return {name: fit for (_, name), fit in reversed(self._declared.items())}
 
+    @cached_property
+    def verbatim(self) -> frozenset[str]:
+        """The names of the tools whose calls and results this target takes as they are."""
+        if self._profile.result_names or self._profile.call_signature:
+            return frozenset()
+        return frozenset(
+            name
+            for (group, name), fit in self._declared.items()
+            if group is None and fit.wire.name == name and not fit.lowered
+        )
+
     def __contains__(self, key: Key) -> bool:
         return key in self._declared
 

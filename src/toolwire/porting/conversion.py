@@ -17,7 +17,7 @@ from toolwire.core.requests import Request
 from toolwire.core.tools import DIALECTS, Builtin, Declaration, Tool, ToolSource
 from toolwire.dialects.codec import codec
 from toolwire.dialects.detection import payload_kind, read_tools, request_dialect, tools_dialect
-from toolwire.dialects.parsing import decode_messages, decode_request, parse
+from toolwire.dialects.parsing import decode_messages, decode_own_request, decode_request, parse
 from toolwire.dialects.sdk_objects import plain, wire_json
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import matcher
@@ -62,7 +62,7 @@ def convert(
     >>> convert(tools, "openai-responses").payload[0]["strict"]
     False
     """
-    if not isinstance(to, str) or not isinstance(model, str | None):
+    if not isinstance(to, str) or not (model is None or isinstance(model, str)):
         raise InputError("`to` and `model` are strings, such as 'anthropic' and a model's name.")
     profile = target_profile(to, model)
     if source is not None:
@@ -70,7 +70,7 @@ def convert(
     if declared := _own_tools(payload):
         return _fit_tools(declared, Plan(profile, declared), profile.dialect)
     payload = _read(payload)
-    kind = "reply" if isinstance(payload, str | bytes) else payload_kind(payload)
+    kind = "reply" if isinstance(payload, (str, bytes)) else payload_kind(payload)
     try:
         if kind == "request":
             return _request(payload, source, profile, to, model)
@@ -96,14 +96,14 @@ def _own_tools(payload: Any) -> list[Declaration | Builtin]:
 
 
 def _read(payload: Any) -> Any:
-    if isinstance(payload, str | bytes):
+    if isinstance(payload, (str, bytes)):
         try:
             payload = loads(payload)
         except ValueError as error:
             if "data:" in str(payload) and "{" not in str(payload.lstrip()[:1]):
                 return payload
             raise InputError(f"The payload is not JSON or an event stream: {error}") from None
-    if not isinstance(payload, dict | list):
+    if not isinstance(payload, (dict, list)):
         payload = plain(payload)
     payload = list(payload) if isinstance(payload, tuple) else payload
     for entries in payload.values() if isinstance(payload, dict) else (payload,):
@@ -132,8 +132,8 @@ def _request(
         request = decode_request(payload, source)
         fitted, body = _within_dialect(plain(payload), request, profile, notes)
     else:
-        request, plan = _prepared(payload, source, profile)
-        fitted, body, found = _fit(request, plan)
+        request, plan, shared = _prepared(payload, source, profile)
+        fitted, body, found = _fit(request, plan, shared)
         notes += found
         if request.stream and "stream" not in body:
             text = f"{profile.dialect} is asked for a stream by the URL, not in the body."
@@ -143,15 +143,19 @@ def _request(
     return Converted(body, notes, profile.model, partial(_restore, fitted.plan, fitted, source))
 
 
-def _prepared(payload: JSON, source: str, profile: Profile) -> tuple[Request, Plan]:
-    """The steps of a loop differ only in their messages, so the rest is read and compiled once."""
+def _prepared(payload: JSON, source: str, profile: Profile) -> tuple[Request, Plan, bool]:
+    """The steps of a loop differ only in their messages, so the rest is read and compiled once.
+
+    The flag says whether any of that rest may end up among the messages.
+    """
     key = codec(source).MESSAGES_FIELD
     if not isinstance(entries := payload.get(key), list):
-        return _compiled(plain(payload), source, profile)
+        return *_compiled(plain(payload), source, profile), True
     rest = wire_json({**payload, key: []})
     read = _remembered if len(rest) < _MOST_REMEMBERED_BYTES else _remembered.__wrapped__
     request, plan = read(rest, source, profile)
-    return replace(request, messages=[*request.messages, *decode_messages(entries, source)]), plan
+    messages = [*request.messages, *decode_messages(entries, source)]
+    return replace(request, messages=messages), plan, bool(request.messages or request.cache)
 
 
 @lru_cache(32)
@@ -160,7 +164,7 @@ def _remembered(text: bytes, source: str, profile: Profile) -> tuple[Request, Pl
 
 
 def _compiled(payload: JSON, source: str, profile: Profile) -> tuple[Request, Plan]:
-    request = decode_request(payload, source)
+    request = decode_own_request(payload, source)
     # Code that reads the target's calls without `restore` must still get what it declared.
     return request, _plan(request, profile, strict_reencodes=False)
 
@@ -170,13 +174,22 @@ def _plan(request: Request, profile: Profile, **rules: bool) -> Plan:
     return Plan(replace(profile, prefix_bound=False, **rules), request.tools, request.output)
 
 
-def _fit(request: Request, plan: Plan) -> tuple[Fitted, JSON, list[Note]]:
+def _fit(request: Request, plan: Plan, shared: bool = True) -> tuple[Fitted, JSON, list[Note]]:
     fitted, profile = plan.fit(request), plan.profile
     notes = [*plan.notes, *fitted.notes]
     if request.settings.max_tokens is None and (limit := fitted.request.settings.max_tokens):
         text = f"{profile.label} needs a limit on its output, so max_tokens is {limit}."
         notes.append(Note("max-tokens-added", "rewritten", "/settings/max_tokens", text))
-    return fitted, plain(codec(profile.dialect).encode_request(fitted.request)), notes
+    writer = codec(profile.dialect)
+    if plan.tools and not plan.reads_tools(fitted.request):
+        body = writer.encode_request(replace(fitted.request, tools=()))
+        body["tools"] = plan.encoded_tools
+    else:
+        body = writer.encode_request(fitted.request)
+    if shared:
+        return fitted, plain(body), notes
+    entries, body[writer.MESSAGES_FIELD] = body[writer.MESSAGES_FIELD], None
+    return fitted, plain(body) | {writer.MESSAGES_FIELD: entries}, notes
 
 
 def _within_dialect(
@@ -255,7 +268,7 @@ def _fit_tools(declared: Sequence[Declaration | Builtin], plan: Plan, source: st
     for tool in declared:
         if isinstance(tool, Declaration) and tool.extra:
             notes += dropped_fields(tool.extra.get("_unread"), "", tool.name)
-    tools = plain(codec(profile.dialect).encode_tools(plan.tools))
+    tools = plain(plan.encoded_tools)
     return Converted(tools, notes, profile.model, partial(_restore, plan, None, source))
 
 

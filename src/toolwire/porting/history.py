@@ -35,6 +35,29 @@ def fit_history(
     notes: list[Note],
 ) -> History:
     """Messages that need no change are returned as they are, and each is examined only once."""
+    if fitter.leaves_alone(messages):
+        history = History(list(messages), 0, False, False)
+        for message in messages:
+            if message.role != "system":
+                break
+            history.instructions += 1
+    else:
+        history = _rewritten(messages, fitter, profile, resumed, notes)
+    fitted, instructions = history.messages, history.instructions
+    opener = fitted[instructions].role if len(fitted) > instructions else None
+    if not resumed and (opener is None or (opener == "assistant" and profile.user_first)):
+        fitted.insert(instructions, _BEGIN)
+        notes += _opening_notes(messages)
+    return history
+
+
+def _rewritten(
+    messages: Sequence[Message],
+    fitter: MessageFitter,
+    profile: Profile,
+    resumed: bool,
+    notes: list[Note],
+) -> History:
     turns: list[Turn] = []
     systems: list[int] = []
     has_markers = adds_tools = False
@@ -66,12 +89,7 @@ def fit_history(
             _place_system(turns, at, profile, notes)
     if profile.call_signature:
         _note_placeholders(turns, profile, notes)
-    fitted = pair(turns, profile, resumed, notes)
-    opener = fitted[instructions].role if len(fitted) > instructions else None
-    if not resumed and (opener is None or (opener == "assistant" and profile.user_first)):
-        fitted.insert(instructions, _BEGIN)
-        notes += _opening_notes(messages)
-    return History(fitted, instructions, has_markers, adds_tools)
+    return History(pair(turns, profile, resumed, notes), instructions, has_markers, adds_tools)
 
 
 def ends_unanswerably(messages: Sequence[Message], profile: Profile) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -21,6 +23,7 @@ from toolwire.porting.calls import CallMap
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.media import fit_media, fits_in_result, note_lost_name
 from toolwire.porting.names import matcher
+from toolwire.porting.ordinary import is_ordinary
 from toolwire.profiles.profile import Profile
 from toolwire.profiles.recovery import turn_key
 
@@ -70,6 +73,9 @@ class MessageFitter:
             and origin.issuer in (None, self._issuer)
         )
 
+    def leaves_alone(self, messages: Sequence[Message]) -> bool:
+        return is_ordinary(messages, self._calls.verbatim, self._legal_id)
+
     def fit(self, message: Message) -> FittedMessage:
         if len(message.parts) == 1 and type(only := message.parts[0]) is Text:
             has_more = message.extra or only.extra or only.cache
@@ -83,6 +89,8 @@ class MessageFitter:
         moved: list[Part] = []
         changed = False
         for given in message.parts:
+            if type(given) is not ToolResult and message.role == "tool":
+                raise _misplaced(message)
             part = self._part(given, own, stateful, fit, moved)
             if isinstance(part, Media) and not self._holds_media(message):
                 part = self._move(part, fit, moved)
@@ -102,7 +110,8 @@ class MessageFitter:
             kept = [Message(message.role, tuple(parts), message.origin, extra)] if parts else []
             fit.messages = [*kept, Message("user", tuple(moved))] if moved else kept
         if fit.pair_keys and message.role != "tool":
-            _check_is_a_turn_of_calls(message)
+            if message.role != "assistant" or ToolResult in map(type, message.parts):
+                raise _misplaced(message)
             ids = [key[0] for key in fit.pair_keys]
             legal = all(map(self._legal_id, ids))
             ids = list(filter(None, ids))
@@ -224,13 +233,12 @@ class MessageFitter:
         return Text(f"[{label} is in the next user message.]")
 
 
-def _check_is_a_turn_of_calls(message: Message) -> None:
-    if message.role != "assistant" or ToolResult in map(type, message.parts):
-        raise NotPortable(
-            f"A call or a result is misplaced in this {message.role} turn. Calls belong in the "
-            "assistant's turn, and results in the turn after it.",
-            feature="misplaced-call",
-        )
+def _misplaced(message: Message) -> NotPortable:
+    return NotPortable(
+        f"A part is misplaced in this {message.role} turn. Calls belong in the assistant's turn, "
+        "and results alone in the turn after it.",
+        feature="misplaced-call",
+    )
 
 
 def _drop_unfollowed(parts: list[Part], notes: list[Note]) -> bool:

@@ -15,6 +15,7 @@ from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Builtin, Declaration
+from toolwire.dialects.codec import codec
 from toolwire.dialects.field_tools import field_tools
 from toolwire.porting.binding import drop_stale, tools_digest
 from toolwire.porting.caching import fit_markers, fit_tool_markers, moving_marker, tool_markers
@@ -150,6 +151,20 @@ class Plan:
         )
         return Fitted(ready, tuple(notes), injected, prefix, self, chosen.output is not None)
 
+    def reads_tools(self, request: Request) -> bool:
+        """Whether encoding a fitted `request` needs its tools, beyond `encoded_tools`."""
+        choice = request.choice
+        return bool(
+            request.tools is not self.tools
+            or not request.spellings <= self.profile.spellings
+            or (choice and (choice.tool_name or choice.allowed))
+        )
+
+    @cached_property
+    def encoded_tools(self) -> list[JSON]:
+        """Shared, so change nothing in it."""
+        return codec(self.profile.dialect).encode_tools(self.tools)
+
     def restore(self, reply: Reply, fitted: Fitted | None = None) -> Reply:
         """`reply` in the terms that were declared, marked with who issued it."""
         if fitted and fitted.call_as_text:
@@ -232,7 +247,9 @@ class Plan:
 
     def _spell(self, request: Request, notes: list[Note]) -> frozenset[str]:
         refused = self.profile.refused_spellings
-        given = request.spellings if request.dialect == self.profile.dialect else frozenset()
+        given = request.spellings if request.dialect == self.profile.dialect else None
+        if not given:
+            return self._spellings - refused
         for name in sorted(given & refused):
             text = f"{self.profile.label} knows {name} by another name."
             notes.append(Note("field-renamed", "rewritten", f"/{name}", text))

@@ -13,6 +13,7 @@ from toolwire.schema.normalising import MAX_DEPTH
 from toolwire.schema.rules import SchemaRules
 
 _TYPES = tuple(nodes.BY_TYPE)
+_TEXT = frozenset({str})
 _PLAIN: dict[str, type] = {
     **dict.fromkeys(("description", "title", "format"), str),
     **dict.fromkeys(("minimum", "maximum"), int),
@@ -35,12 +36,13 @@ def _ordinary(node: Any, name_fits: Callable[[str], Any] | None, depth: int) -> 
     if type(node) is not dict or depth > MAX_DEPTH:
         return False
     for keyword, value in node.items():
-        kind = type(value)
         if keyword == "type":
-            fine = value in _TYPES and (value != "array" or "items" in node)
-        elif _PLAIN.get(keyword) is kind or keyword == "default":
+            if value in _TYPES and (value != "array" or "items" in node):
+                continue
+            return False
+        if _PLAIN.get(keyword) is (kind := type(value)) or keyword == "default":
             continue
-        elif keyword == "properties" and kind is dict:
+        if keyword == "properties" and kind is dict:
             for child in value.values():
                 if not _ordinary(child, name_fits, depth + 1):
                     return False
@@ -55,7 +57,7 @@ def _ordinary(node: Any, name_fits: Callable[[str], Any] | None, depth: int) -> 
             fine = bool(value) and all(_ordinary(child, name_fits, depth + 1) for child in value)
         else:
             names = keyword == "required" or (keyword == "enum" and node.get("type") == "string")
-            fine = names and {*map(type, value)} <= {str} and len({*value}) == len(value)
+            fine = names and _TEXT.issuperset(map(type, value)) and len({*value}) == len(value)
         if not fine:
             return False
     return True

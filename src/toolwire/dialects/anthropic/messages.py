@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
-from toolwire.core.messages import Message, Origin, ToolResult
+from toolwire.core.messages import Message, Origin, Text, ToolResult
 from toolwire.dialects.anthropic.blocks import (
     decode_content,
     encode_block,
@@ -40,6 +40,9 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             raise InputError(
                 f"messages[{index}] has the role {role!r}. Use user, assistant or system."
             )
+        if role == "user" and type(content) is str and len(entry) == 2 and not after_results:
+            messages.append(Message(role, (Text(content),)))
+            continue
         parts = decode_content(content)
         extra = leftovers(entry, _FIELDS) if len(entry) > 2 or content is None else None
         form = "string" if isinstance(content, str) else "list"

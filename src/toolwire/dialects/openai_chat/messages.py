@@ -7,7 +7,6 @@ and `_type` (Mistral's `document_url`).
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Any
 
 from toolwire.core.errors import NotPortable
@@ -33,12 +32,16 @@ from toolwire.dialects.wire import arguments_text, picked, present
 ORIGIN = Origin(NAME)
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_REASONING = frozenset(_REASONING_FIELDS)
 # `parsed` and `parsed_arguments` are the SDK's own additions.
 ASSISTANT_FIELDS = frozenset(
     {"role", "content", "refusal", "tool_calls", "function_call", "parsed", *_REASONING_FIELDS}
 )
 _CALL_FIELDS = frozenset({"id", "type", "index", "function", "custom", "cache_control"})
 _FUNCTION_FIELDS = frozenset({"name", "arguments", "input", "parsed_arguments"})
+_RESULT_FIELDS = frozenset({"role", "content", "tool_call_id", "name"})
+_RESULT_ROLES = ("tool", "function")
+_SPEAKERS = ("user", "assistant", "system")
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user"}
 _MEDIA_KINDS = {"image_url": "image/*", "video_url": "video/*", "audio_url": "audio/*"}
 _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav"}
@@ -46,43 +49,61 @@ _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav"}
 
 def decode_messages(entries: Sequence[Any]) -> list[Message]:
     messages: list[Message] = []
-    for are_results, run in groupby(entries, lambda entry: entry["role"] in ("tool", "function")):
-        if are_results:
-            calls = messages[-1].calls if messages else ()
-            free_text = {call.id for call in calls if call.free_text}
-            results = [_decode_result(entry, free_text) for entry in run]
+    results: list[Part] = []
+    free_text: set[str] = set()
+    for entry in entries:
+        role = entry["role"]
+        if role in _RESULT_ROLES:
+            if not results and messages:
+                for call in messages[-1].parts:
+                    if type(call) is ToolCall and call.free_text:
+                        free_text.add(call.id)
+            results.append(_decode_result(entry, free_text))
+            continue
+        if results:
             messages.append(message_from(ORIGIN, "tool", tuple(results), None))
+            results, free_text = [], set()
+        if len(entry) == 2 and type(text := entry.get("content")) is str and role in _SPEAKERS:
+            messages.append(Message(role, (Text(text),)))
+        elif role == "assistant":
+            parts = decode_assistant(entry)
+            if entry.get("refusal"):
+                parts.append(Text(entry["refusal"], extra={"_refusal": True}))
+            extra = (
+                None if ASSISTANT_FIELDS.issuperset(entry) else leftovers(entry, ASSISTANT_FIELDS)
+            )
+            messages.append(message_from(ORIGIN, role, tuple(parts), extra))
         else:
-            messages += map(_decode_message, run)
+            messages.append(_decode_prompt(entry))
+    if results:
+        messages.append(message_from(ORIGIN, "tool", tuple(results), None))
     return messages
 
 
-def _decode_message(entry: JSON) -> Message:
-    role = entry["role"]
-    if role == "assistant":
-        parts = decode_assistant(entry)
-        if entry.get("refusal"):
-            parts.append(Text(entry["refusal"], extra={"_refusal": True}))
-        return message_from(ORIGIN, "assistant", tuple(parts), leftovers(entry, ASSISTANT_FIELDS))
-    extra = leftovers(entry, ("role", "content"))
+def _decode_prompt(entry: JSON) -> Message:
+    role, extra = entry["role"], leftovers(entry, ("role", "content"))
     if role == "developer":
         extra = extra_of(extra, _role=role)
-    return message_from(ORIGIN, _ROLES[role], tuple(_decode_content(entry.get("content"))), extra)
+    return message_from(ORIGIN, _ROLES[role], _decode_content(entry.get("content")), extra)
 
 
 def decode_assistant(entry: JSON, *, cut: bool = False) -> list[Part]:
     """The reasoning, content and calls of a message, in that order."""
     parts: list[Part] = []
-    if state := {key: entry[key] for key in _REASONING_FIELDS if entry.get(key) not in (None, [])}:
-        parts.append(Reasoning(reasoning_text(state), state))
-    parts += _decode_content(entry.get("content"))
-    calls = [_decode_call(call, cut) for call in entry.get("tool_calls") or ()]
+    if not _REASONING.isdisjoint(entry):
+        state = leftovers(picked(entry, _REASONING_FIELDS), ())
+        parts += [Reasoning(reasoning_text(state), state)] if state else ()
+    if (content := entry.get("content")) is not None:
+        parts += _decode_content(content)
+    for wire in entry.get("tool_calls") or ():
+        parts.append(_decode_call(wire, cut))
     if (legacy := entry.get("function_call")) and legacy.get("name"):
         # Some servers repeat a call in the legacy field. Anything else there is a call too.
         call = _decode_call({"function": legacy}, cut)
-        if not any(one.name == call.name and call.args in (one.args, {}, None) for one in calls):
-            calls.append(call)
-    return [*parts, *calls]
+        twins = [one.args for one in parts if type(one) is ToolCall and one.name == call.name]
+        if not twins or call.args not in (*twins, {}, None):
+            parts.append(call)
+    return parts
 
 
 def reasoning_text(fields: JSON) -> str:
@@ -104,10 +125,12 @@ def _decode_call(wire: JSON, cut: bool) -> ToolCall:
     custom = wire.get("type") == "custom"
     kind = "custom" if custom else "function"
     fields = wire[kind]
-    extra = leftovers(wire, _CALL_FIELDS)
-    inner = leftovers(fields, _FUNCTION_FIELDS)
-    if inner or "index" in wire:
-        extra = extra_of(extra, picked(wire, ("index",)), **{kind: inner})
+    extra = None
+    if "index" in wire or not (
+        _CALL_FIELDS.issuperset(wire) and _FUNCTION_FIELDS.issuperset(fields)
+    ):
+        inner = {kind: leftovers(fields, _FUNCTION_FIELDS)}
+        extra = extra_of(leftovers(wire, _CALL_FIELDS), picked(wire, ("index",)), **inner)
     return ToolCall(
         str(wire.get("id") or ""),
         fields["name"],
@@ -120,18 +143,18 @@ def _decode_call(wire: JSON, cut: bool) -> ToolCall:
 
 def _decode_result(entry: JSON, free_text: set[str]) -> ToolResult:
     call_id, name = entry.get("tool_call_id") or "", entry.get("name") or ""
-    extra = leftovers(entry, ("role", "content", "tool_call_id", "name"))
+    extra = None if _RESULT_FIELDS.issuperset(entry) else leftovers(entry, _RESULT_FIELDS)
     if name and entry["role"] == "tool":
         extra = extra_of(extra, {"name": name})
     content = entry.get("content")
-    parts = _decode_content(arguments_text(content) if isinstance(content, dict) else content)
-    return ToolResult(call_id, name, tuple(parts), free_text=call_id in free_text, extra=extra)
+    parts = _decode_content(arguments_text(content) if type(content) is dict else content)
+    return ToolResult(call_id, name, parts, free_text=call_id in free_text, extra=extra)
 
 
-def _decode_content(content: Any) -> list[Any]:
+def _decode_content(content: Any) -> tuple[Any, ...]:
     if isinstance(content, str):
-        return [Text(content)]
-    return [] if content is None else [_decode_part(part, len(content) == 1) for part in content]
+        return (Text(content),)
+    return () if content is None else tuple([_decode_part(p, len(content) == 1) for p in content])
 
 
 def _decode_part(wire: JSON, alone: bool) -> Part:
@@ -168,8 +191,9 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
     attachments: list[Part] = []
     for message in messages:
         if message.role == "tool":
-            results = [part for part in message.parts if isinstance(part, ToolResult)]
-            entries += [_encode_result(result, attachments) for result in results]
+            for result in message.parts:
+                if type(result) is ToolResult:
+                    entries.append(_encode_result(result, attachments))
             continue
         if attachments:
             entries.append({"role": "user", "content": _encode_content(attachments)})
@@ -181,7 +205,7 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
         else:
             role = spelt(message.extra, "_role") if message.role == "system" else None
             entry = {"role": role or message.role, "content": _encode_content(message.parts)}
-        entries.append(restored(entry, message.extra))
+        entries.append(restored(entry, message.extra) if message.extra else entry)
     if attachments:
         entries.append({"role": "user", "content": _encode_content(attachments)})
     return entries
@@ -191,11 +215,11 @@ def encode_assistant(parts: Sequence[Part]) -> JSON:
     entry: JSON = {"role": "assistant", "content": None}
     content: list[Part] = []
     for part in parts:
-        if isinstance(part, ToolCall):
+        if type(part) is ToolCall:
             entry.setdefault("tool_calls", []).append(_encode_call(part))
-        elif isinstance(part, Reasoning) and "type" not in part.data:
+        elif type(part) is Reasoning and "type" not in part.data:
             entry.update(part.data)
-        elif isinstance(part, Media):
+        elif type(part) is Media:
             raise NotPortable(
                 f"{NAME} has no place for {part.mime_type} in an assistant's turn.",
                 feature="assistant-media",
@@ -216,7 +240,7 @@ def _encode_call(call: ToolCall) -> JSON:
 
 
 def _encode_result(result: ToolResult, attachments: list[Part]) -> JSON:
-    parts: list[Part] = [part for part in result.parts if not isinstance(part, Media)]
+    parts: list[Part] = [part for part in result.parts if type(part) is not Media]
     if len(parts) < len(result.parts):
         attachments.append(Text(f"Attached to the result of call {result.call_id}:"))
         attachments += [part for part in result.parts if isinstance(part, Media)]

@@ -6,7 +6,7 @@ first part made from it, and `_after` for the id of the reasoning that the item 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -91,7 +91,7 @@ def _role(item: JSON) -> Role:
 
 def _decode_message(item: JSON, role: Role) -> Message:
     if _kind(item) != "message":
-        return Message(role, (_decode_opaque(item),), ORIGIN)
+        return message_from(ORIGIN, role, (_decode_opaque(item),), None)
     extra = None
     if len(item) > 2 or role == "system":
         extra = extra_of(
@@ -174,18 +174,29 @@ def _decode_opaque(item: JSON) -> Opaque:
 def encode_messages(messages: Sequence[Message]) -> list[JSON]:
     items: list[JSON] = []
     for message in messages:
-        if message.role == "assistant":
-            items += encode_assistant(message.parts)
-            continue
-        role = spelt(message.extra, "_role") if message.role == "system" else None
-        for are_content, run in groupby(message.parts, _is_content):
-            parts: list[Any] = list(run)
-            if are_content:
-                item = {"role": role or message.role, "content": encode_content(parts)}
-                items.append(restored(item, message.extra))
-            else:
-                items += map(_encode_item, parts)
+        role, parts = message.role, message.parts
+        if len(parts) == 1 and not (only := parts[0]).extra and not message.extra:
+            # Most messages are one item, with nothing to put back.
+            if type(only) is Text:
+                item = {"role": role, "content": only.text}
+                items.append({"type": "message", **item} if role == "assistant" else item)
+                continue
+            if type(only) is not Media:
+                items.append(_encode_item(only))
+                continue
+        items += encode_assistant(parts) if role == "assistant" else _encode_input(message)
     return items
+
+
+def _encode_input(message: Message) -> Iterator[JSON]:
+    role = spelt(message.extra, "_role") if message.role == "system" else None
+    for are_content, run in groupby(message.parts, _is_content):
+        parts: list[Any] = list(run)
+        if are_content:
+            item = {"role": role or message.role, "content": encode_content(parts)}
+            yield restored(item, message.extra)
+        else:
+            yield from map(_encode_item, parts)
 
 
 def _is_content(part: Part) -> bool:
@@ -236,23 +247,22 @@ def _encode_answer(parts: list[Content], own: JSON | None) -> JSON:
 
 
 def _encode_item(part: Part) -> JSON:
-    match part:
-        case ToolCall():
-            custom = part.free_text
-            item: JSON = {
-                "type": "custom_tool_call" if custom else "function_call",
-                "call_id": part.id,
-                "name": part.name,
-                "input" if custom else "arguments": part.arguments,
-            }
-            if part.namespace:
-                item["namespace"] = part.namespace
-        case ToolResult():
-            kind = "custom_tool_call_output" if part.free_text else "function_call_output"
-            item = {"type": kind, "call_id": part.call_id, "output": encode_content(part.parts)}
-        case Reasoning():
-            item = {"type": "reasoning", "summary": [], **part.data}
-        case _:
-            assert isinstance(part, Opaque)
-            item = dict(part.data)
-    return restored(item, part.extra)
+    if type(part) is ToolCall:
+        custom = part.free_text
+        item: JSON = {
+            "type": "custom_tool_call" if custom else "function_call",
+            "call_id": part.id,
+            "name": part.name,
+            "input" if custom else "arguments": part.arguments,
+        }
+        if part.namespace:
+            item["namespace"] = part.namespace
+    elif type(part) is ToolResult:
+        kind = "custom_tool_call_output" if part.free_text else "function_call_output"
+        item = {"type": kind, "call_id": part.call_id, "output": encode_content(part.parts)}
+    elif type(part) is Reasoning:
+        item = {"type": "reasoning", "summary": [], **part.data}
+    else:
+        assert isinstance(part, Opaque)
+        item = dict(part.data)
+    return restored(item, part.extra) if part.extra else item

@@ -13,8 +13,9 @@ from toolwire.core.messages import Message, Text
 from toolwire.core.requests import Request
 from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.extras import extra_of, leftovers, restored
-from toolwire.dialects.openai_responses.messages import decode_messages, encode_messages
+from toolwire.dialects.openai_responses.messages import ORIGIN, decode_messages, encode_messages
 from toolwire.dialects.openai_responses.tools import NAME, decode_tools, encode_tools
+from toolwire.dialects.turns import message_from
 from toolwire.dialects.wire import flag, present
 
 _SERVER_STATE = ("previous_response_id", "conversation", "prompt")
@@ -26,7 +27,8 @@ def decode_request(body: JSON) -> Request:
     is_text = isinstance(items, str)
     messages = [Message("user", (Text(items),))] if is_text else decode_messages(items)
     if "instructions" in rest:
-        messages.insert(0, Message("system", (Text(rest.pop("instructions")),)))
+        words = (Text(rest.pop("instructions")),)
+        messages.insert(0, message_from(ORIGIN, "system", words, None))
 
     reasoning, text = rest.pop("reasoning", {}), rest.pop("text", {})
     settings, stated = shared.decode_common(rest, "max_output_tokens", reasoning.get("effort"))
@@ -73,8 +75,9 @@ def encode_request(request: Request) -> JSON:
 
 
 def _is_instruction(message: Message) -> bool:
-    plain = (isinstance(part, Text) and not part.extra for part in message.parts)
-    return message.role == "system" and not message.extra and all(plain)
+    if message.role != "system" or message.extra:
+        return False
+    return all(type(part) is Text and not part.extra for part in message.parts)
 
 
 def _joined(messages: Sequence[Message]) -> str:
