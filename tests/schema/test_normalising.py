@@ -6,6 +6,8 @@ from toolwire.core.errors import InputError
 from toolwire.profiles.schema_rules import schema_rules
 from toolwire.schema.lowering import lower
 from toolwire.schema.normalising import normalise
+from toolwire.schema.problems import Invalid
+from toolwire.schema.validation import Validator
 
 STRING = {"type": "string"}
 
@@ -57,6 +59,48 @@ def holding(node, **more):
     return {"type": "object", "properties": {"a": node}, **more}
 
 
+def table(**names):
+    return {"definitions": {"n": {**names, "type": "integer"}}}
+
+
+def components(**schemas):
+    return {"components": {"schemas": schemas}}
+
+
+@pytest.mark.parametrize(
+    ("node", "rest"),
+    [
+        ({"$ref": "n.json"}, table(**{"$id": "n.json"})),
+        ({"$ref": "../n"}, {"$id": "https://x.test/a/r", **table(id="/n")}),
+        ({"$ref": "n"}, {"$id": "app://h/a/r", **table(id="app://h/a/n")}),
+        ({"$ref": "../n"}, {"$id": "resource:/a/r", **table(id="/n")}),
+        ({"$ref": "urn:x:r#/definitions/n"}, {"$id": "urn:x:r", **table()}),
+        ({"$ref": "r#/definitions/n"}, {"id": "https://x.test/r#top", **table()}),
+        ({"$ref": "#n"}, table(id="#n")),
+        ({"$ref": "#/any/label"}, table(id="#/any/label")),
+        ({"$ref": "#a%2Db"}, table(**{"$anchor": "a-b"})),
+        ({"id": "a", "$ref": "#/definitions/n"}, table()),
+        ({"id": "a", "allOf": [{"$ref": "#n"}]}, {"id": "https://x.test/r", **table(id="#n")}),
+        (
+            {"id": "a", "allOf": [{"$ref": "#/definitions/n"}], **table()},
+            {"definitions": {"n": STRING}},
+        ),
+        ({"$ref": "#n"}, components(n={"$anchor": "n", "type": "integer"})),
+        (
+            {"$ref": "d/m"},
+            components(m={"$id": "d/m", "$ref": "n"}, n={"$id": "d/n", "type": "integer"}),
+        ),
+    ],
+)
+def test_a_reference_finds_what_the_document_names(node, rest):
+    schema = holding(node, **rest)
+    for read in (normalise(schema), lower(schema, schema_rules("anthropic")).schema):
+        check = Validator(read).check
+        assert check({"a": 1})[0] == {"a": 1}
+        with pytest.raises(Invalid):
+            check({"a": "x"})
+
+
 def doubling():
     table = {f"D{i}": {"allOf": [{"$ref": f"#/$defs/D{i + 1}"}] * 2} for i in range(40)}
     return holding({"$ref": "#/$defs/D0"}, **{"$defs": {**table, "D40": STRING}})
@@ -82,6 +126,8 @@ def circular():
         (holding({"default": object()}), "plain JSON"),
         (holding({"$ref": "#/$defs/Gone"}), "leads to nothing"),
         (holding({"$ref": "other.json"}), "never fetched"),
+        (holding({"$ref": "n"}, default={"id": "n"}), "never fetched"),
+        (holding({"$ref": "b:/n"}, **table(id="a:/n")), "never fetched"),
         (holding({"$ref": "#/type"}), "expected a schema"),
         (holding({"anyOf": [{"$ref": "#/properties/a"}]}), "without end"),
         ({"$ref": "#"}, "without end"),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import unquote, urldefrag, urljoin
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps, loads
@@ -23,6 +23,7 @@ T = TypeVar("T")
 _BASE = "https://schema.invalid/"
 _ANCHORS = ("$anchor", "$dynamicAnchor")
 _NAMING = frozenset({"$id", "id", "$schema", "$recursiveAnchor", *_ANCHORS})
+_DATA = ("const", "default", "enum", "example", "examples")
 
 
 class Normal(NamedTuple):
@@ -100,6 +101,9 @@ class _Reader:
         self.declared = declared
         self.places: dict[str, str] = {}
         self.named = {_BASE: ""}
+        self.root_base = _BASE
+        #: The base URI around each object that no keyword holds. Filled when a name is missing.
+        self.bases: dict[str, str] = {}
         self.references: list[tuple[JSON, str, str]] = []
         self.respelt: list[tuple[str, str]] = []
 
@@ -115,6 +119,8 @@ class _Reader:
         node = dict(given)
         if not _NAMING.isdisjoint(node):
             base = self._name(node, old, base)
+            if not old:
+                self.root_base = base
         sources, changed = respell(node, old)
         self.respelt += [(old, keyword) for keyword in changed]
         or_null = node.pop("nullable", False)
@@ -144,24 +150,45 @@ class _Reader:
     def _name(self, node: JSON, path: str, base: str) -> str:
         """Take the identifiers out of `node` and remember them. Gives the base URI inside it."""
         names = {key: node.pop(key) for key in sorted(_NAMING & node.keys())}
-        if isinstance(uri := names.get("$id", names.get("id")), str):
-            base, anchor = _absolute(base, uri, path)
-            self.named.setdefault(f"{base}#{anchor}" if anchor else base, path)
-        for keyword in _ANCHORS:
-            if keyword in names:
-                self.named.setdefault(f"{base}#{names[keyword]}", path)
         # The root may keep its names, unless 2020-12 would refuse its `$id`.
         own_id = names.get("$id", "")
         if path or not isinstance(own_id, str) or "#" in own_id.rstrip("#"):
             self.respelt += [(path, keyword) for keyword in names]
+        return self._register(names, path, base)
+
+    def _register(self, names: JSON, path: str, base: str) -> str:
+        if isinstance(uri := names.get("$id", names.get("id")), str):
+            base, anchor = _absolute(base, uri, path)
+            self.named.setdefault(base, path)
+            self.named.setdefault(f"{base}#{unquote(anchor)}", path)
+        for keyword in _ANCHORS:
+            if keyword in names:
+                self.named.setdefault(f"{base}#{names[keyword]}", path)
         return base
+
+    def _survey(self, held: Any, path: str, base: str, depth: int) -> None:
+        """Register the names in all of `held`, also where no keyword holds schemas."""
+        if isinstance(held, dict):
+            self.bases[path] = base
+            with suppress(InputError):  # It may be no schema, and its `id` no URI.
+                base = self._register(held, path, base)
+        if isinstance(held, dict | list) and depth < 2 * MAX_DEPTH:
+            for key, inner in held.items() if isinstance(held, dict) else enumerate(held):
+                if key not in _DATA or pointer(path, key) in self.places:
+                    self._survey(inner, pointer(path, key), base, depth + 1)
 
     def link(self, root: JSON) -> None:
         """Make each reference a pointer from the root."""
         for node, path, base in self.references:
             ref = node["$ref"]
             try:
-                target = self._place(root, *_absolute(base, ref, path))
+                try:
+                    target = self._place(root, *_absolute(base, ref, path))
+                except KeyError:
+                    if not ref.startswith("#"):
+                        raise
+                    # Generators give subschemas an id as a label, and go on pointing from the root.
+                    target = self._place(root, self.root_base, ref[1:])
             except InputError:
                 raise
             except (LookupError, TypeError, ValueError):
@@ -174,12 +201,11 @@ class _Reader:
                 self.respelt.append((path, "$ref"))
 
     def _place(self, root: JSON, base: str, fragment: str) -> str:
-        if fragment and not unquote(fragment).startswith("/"):
-            return self.places[self.named[f"{base}#{fragment}"]]
-        old = self.named[base] + unquote(fragment)
+        old = self._find(base, unquote(fragment))
         if old not in self.places:
             # It is where no keyword holds schemas, such as OpenAPI's `components`.
             _, found = nodes.resolve(self.declared, nodes.reference(old))
+            base = self.bases.get(old, base)
             table = root.setdefault("$defs", {})
             name = old.rpartition("/")[2]
             while name in table:
@@ -187,12 +213,27 @@ class _Reader:
             table[name] = self.node(found, old, pointer("/$defs", name), base, 1)
         return self.places[old]
 
+    def _find(self, base: str, fragment: str) -> str:
+        """The declared path of what a URI names."""
+        if fragment[:1] in ("", "/") and base in self.named:
+            with suppress(LookupError, TypeError, ValueError):
+                if (path := self.named[base] + fragment) not in self.places:
+                    nodes.resolve(self.declared, nodes.reference(path))
+                return path
+        if f"{base}#{fragment}" not in self.named and not self.bases:
+            self._survey(self.declared, "", _BASE, 0)
+            return self._find(base, fragment)
+        return self.named[f"{base}#{fragment}"]
+
 
 def _absolute(base: str, uri: str, path: str) -> tuple[str, str]:
     """The document and the fragment that `uri` names."""
     if uri.startswith("#"):
         return base, uri[1:]
     with suppress(ValueError):
+        if (parts := urlsplit(uri)).scheme not in ("", "http", "https"):
+            # `urljoin` resolves nothing under a scheme that it does not know.
+            uri = parts._replace(scheme="https", netloc=f"{parts.scheme}-.{parts.netloc}").geturl()
         return urldefrag(urljoin(base, uri))
     raise malformed(path, uri, "a valid URI")
 
