@@ -1,8 +1,10 @@
 """Every recorded request, converted to every dialect."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 
 import pydantic
 import pytest
@@ -16,18 +18,17 @@ from toolwire.dialects.parsing import decode_request
 from toolwire.testing.checks import refusal
 
 PAIRS = [(source, target) for source in ALL for target in ALL if source != target]
-STATE = {"server-state", "file-id", "private-url", "compaction", "container-upload"}
-BUILTINS = {
-    "advisor",
-    "openrouter:advisor",
-}
-BUILTINS |= {"file_search", "fileSearch", "image_generation", "programmatic_tool_calling"}
+EVERYWHERE = {"server-state", "file-id", "private-url", "compaction", "advisor"}
+EVERYWHERE |= {"openrouter:advisor", "file_search", "fileSearch", "image_generation"}
+EVERYWHERE |= {"container-upload"}
+#: All that recorded requests are refused for, beyond what is refused everywhere.
 LACKS = {
-    CHAT: {"mcp", "audio", "video", "document-url", "web_search", "web_fetch", "code_execution"},
+    CHAT: {"audio", "video", "document-url", "mcp", "web_search", "web_fetch", "code_execution"},
     "openai-responses": {"audio", "video", "web_fetch"},
     ANTHROPIC: {"audio", "video"},
     GEMINI: {"mcp"},
 }
+REFUSED = {target: set() for target in ALL}
 
 
 @cache
@@ -39,11 +40,21 @@ def conversions(source, target):
             try:
                 done.append((record["id"], request, tw.convert(request, target, source=source)))
             except tw.NotPortable as error:
-                if error.feature not in STATE | BUILTINS | LACKS[target]:
-                    raise
+                REFUSED[target].add(error.feature)
             assert json.dumps(request) == before
     assert len(done) > 250
     return done
+
+
+def test_recorded_requests_are_refused_only_for_reasons_that_the_docs_give():
+    for pair in PAIRS:
+        conversions(*pair)
+    assert {target: REFUSED[target] - EVERYWHERE for target in ALL} == LACKS
+    features = set().union(*REFUSED.values())
+    assert features >= EVERYWHERE
+    page = (Path(__file__).parents[2] / "docs" / "converting.md").read_text("utf-8")
+    rows = re.findall(r"^\| (.+?) \| .+ \|$", page.partition("## What is refused")[2], re.M)
+    assert features <= set(re.findall("`(.+?)`", " ".join(rows)))
 
 
 def leaves(value):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from toolwire.core.json import dumps
+from toolwire.core.json import JSON, dumps
 from toolwire.core.requests import Request
 from toolwire.core.tools import Builtin, Declaration
+from toolwire.dialects.extras import leftovers
 
 TOOL_FIELDS = ("web_search_options", "mcp_servers")
 
@@ -28,3 +29,12 @@ def field_tools(request: Request, declared: Sequence[Declaration | Builtin]) -> 
                 data = {"_server": server, "_at": f"/mcp_servers/{index}"}
                 found.append(Builtin("mcp", data, "anthropic"))
     return found
+
+
+def as_field(data: JSON) -> JSON:
+    """The request field that `data` names in `_field`, holding the rest of it."""
+    options = {key: value for key, value in data.items() if key != "_field"}
+    if isinstance(place := options.get("user_location"), dict):
+        inner = leftovers(place, ("type",)) or {}
+        options["user_location"] = {"type": "approximate", "approximate": inner}
+    return {data["_field"]: options}

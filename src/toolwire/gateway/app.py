@@ -37,6 +37,7 @@ from toolwire.gateway.streaming import Stream
 from toolwire.gateway.turn import take_turn
 from toolwire.gateway.visit import Visit
 from toolwire.gateway.wire import Disconnected, Receive, Scope, Send, Wire
+from toolwire.porting.item_tools import as_items
 from toolwire.state.stores import open_store
 
 _CLIENT_LEFT = 499
@@ -173,10 +174,10 @@ class Gateway:
                 wire, encoder, visit.headers, visit.late_notes, limits.ping_seconds
             )
             visit.reply = await visit.stream.relay(turn, hold_text=request.output is not None)
-            await visit.stream.finish(visit.reply)
+            await visit.stream.finish(as_items(visit.reply, contract.items))
         else:
             visit.reply = await adrive(turn)
-            body = front.encode_reply(visit.reply)
+            body = front.encode_reply(as_items(visit.reply, contract.items))
             # Without events, a stream is a JSON array of its pieces.
             await wire.respond(
                 200, dumps([body] if visit.endpoint.stream else body), visit.headers()

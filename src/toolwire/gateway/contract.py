@@ -22,6 +22,7 @@ from toolwire.core.requests import OutputFormat, Request
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.execution.checking import Refused, check_call
 from toolwire.porting.builtins import as_function
+from toolwire.porting.item_tools import item_kinds
 from toolwire.schema.validation import Validator, validator
 from toolwire.state.stores import Store
 
@@ -54,6 +55,9 @@ class Contract:
         self.tools, self.validators = request.tools, _validators(request.tools)
         self.answer = _Answer(request.output) if request.output else None
         self.builtins = [tool for tool in request.tools if isinstance(tool, Builtin)]
+        sent = [item_kinds(self.builtins, model.profile) for model in models]
+        #: The tools with items of their own that some model, and every model, gets as functions.
+        self.items, self.items_everywhere = frozenset.union(*sent), frozenset.intersection(*sent)
         # The provider defines this tool's actions, and the request does not name them.
         self.open_ended = any("computer" in tool.kind.lower() for tool in self.builtins)
 

@@ -14,6 +14,7 @@ from toolwire.core.requests import Request
 from toolwire.dialects.replies import readable_in
 from toolwire.gateway.contract import Contract, Judge, with_parts
 from toolwire.gateway.recall import Recall, reasoning_first
+from toolwire.porting.item_tools import as_calls
 from toolwire.porting.replies import fit_reply
 from toolwire.profiles.models import target_profile
 
@@ -32,6 +33,8 @@ def take_turn(
     tries: int,
 ) -> Flow[Reply]:
     """The reply for the client, fitted to its dialect. Yields what `Chain.ask` yields."""
+    if contract.items_everywhere:  # Recall finds a turn by its calls.
+        request = as_calls(request, contract.items_everywhere)
     assert request.dialect is not None
     asked = request
     if request.dialect == "anthropic":
@@ -56,7 +59,9 @@ def take_turn(
     front = target_profile(request.dialect)
     lost: list[Note] = []
     reply = fit_reply(reply, front, lost)
-    if reply.message.calls and (yield from recall.keep(request, reply.message)) and not own:
+    names = {call.name for call in reply.message.calls}
+    findable = names and names.isdisjoint(contract.items - contract.items_everywhere)
+    if findable and (yield from recall.keep(request, reply.message)) and not own:
         # What is dropped from the message itself is now in the store.
         rest: list[Note] = []
         fit_reply(with_parts(reply, ()), front, rest)

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge
 from toolwire.core.notes import Note
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
 from toolwire.dialects.extras import leftovers
-from toolwire.profiles.models import model_data, profile_for
+from toolwire.dialects.field_tools import as_field
+from toolwire.porting.names import matcher
+from toolwire.profiles.models import elsewhere, model_data
 from toolwire.profiles.profile import Profile
+from toolwire.schema.nodes import fingerprint
+
+#: The options that keep a tool from some of the web.
+_LIMITS = matcher(r".*[dD]omains|url_sources.*|external_web_access")
 
 
 def is_native(tool: Builtin, profile: Profile) -> bool:
@@ -19,43 +27,95 @@ def is_native(tool: Builtin, profile: Profile) -> bool:
 def as_function(tool: Builtin, profile: Profile, notes: list[Note]) -> Declaration | Builtin:
     """Another vendor's tool that the caller runs, as a function with the same arguments."""
     data = tool.data or {}
-    foreign = isinstance(data.get("name"), str) and not is_native(tool, profile)
-    if not (known := foreign and model_data("client_tools").get(tool.kind)):
+    if not data or is_native(tool, profile):
         return tool
+    known = model_data("client_tools").get(tool.kind, {})
+    name = tool.kind if "item_prefix" in known else data.get("name")
+    if not known or not isinstance(name, str):
+        return tool
+    match data.get("environment"):
+        case None | {"type": "local"}:
+            pass
+        case {"type": "container_auto"}:
+            return Builtin("code_execution", data, tool.dialect)
+        case _:
+            raise NotPortable(
+                f"The {tool.kind} runs in a container on its provider's server, which "
+                f"{profile.label} cannot reach. Let it make a new one, or run it locally.",
+                feature="server-state",
+            )
     text = f"The built-in {tool.kind} is declared as a function with the same arguments."
-    notes.append(Note("builtin-as-function", "rewritten", "", text, data["name"]))
+    notes.append(Note("builtin-as-function", "rewritten", "", text, name))
+    said = ("environment",) if data.get("environment") == {"type": "local"} else ()
     return Declaration(
-        data["name"],
+        name,
         known["description"],
         {"type": "object", "properties": known["properties"], "required": known["required"]},
         strict=False,
         cache=data.get("cache_control"),
-        extra=leftovers(data, ("name", "cache_control")),
+        extra=leftovers(data, ("name", "cache_control", *said)),
         dialect=tool.dialect,
     )
 
 
-def fit_builtin(
-    tool: Builtin, profile: Profile, path: str, fields: JSON, notes: list[Note]
-) -> Builtin | None:
-    """The target's own tool of the same kind. None for a tool search that it can do without.
+def fit_builtins(
+    tools: Sequence[Declaration | Builtin], profile: Profile, fields: JSON, notes: list[Note]
+) -> dict[int, Builtin]:
+    """The target's own tools, by their place in the list. Adds to the request's `fields`."""
+    given = {index: tool for index, tool in enumerate(tools) if isinstance(tool, Builtin)}
+    unmixable = profile.mixed_tools is None and profile.is_certain("mixed_tools")
+    searches = any(tool.kind == "web_search" for tool in given.values())
+    fitted: dict[object, tuple[int, Builtin]] = {}
+    for index, tool in given.items():
+        if not is_native(tool, profile):
+            path = (tool.data or {}).get("_at", f"/tools/{index}")
+            if note := _done_without(tool, profile, searches, path):
+                notes.append(note)
+                continue
+            tool = _fit(tool, profile, path, fields, notes)
+            if unmixable and len(given) < len(tools):
+                raise NotPortable(
+                    f"{profile.label} cannot use the built-in {tool.kind!r} beside function "
+                    f"tools. Remove one kind, or choose a newer model."
+                    + elsewhere(profile, lambda other: other.builtins and other.mixed_tools == {}),
+                    feature="builtin-with-functions",
+                )
+            if tool.data and "_field" in tool.data:
+                fields |= as_field(tool.data)
+                continue
+        fitted.setdefault((tool.kind, fingerprint(tool.data)), (index, tool))
+    return dict(fitted.values())
 
-    Adds to `fields` what the request must hold beside it.
-    """
-    if is_native(tool, profile):
-        return tool
-    path = (tool.data or {}).get("_at", path)
-    if tool.kind == "mcp" and tool.kind in profile.builtins:
-        return _remote_server(tool, profile, path, fields, notes)
-    data = _usual(tool.kind, profile.dialect) if tool.kind in profile.builtins else None
-    if tool.kind == "tool_search" and (data is None or profile.deferred_tools == "never"):
-        text = f"{profile.label} has no tool search, so it is shown every tool."
-        notes.append(Note("tool-search-dropped", "dropped", path, text))
-        return None
+
+def _done_without(tool: Builtin, profile: Profile, searches: bool, path: str) -> Note | None:
+    """The note for leaving out a tool whose work the target's model can do anyway."""
+    kind, label = tool.kind, profile.label
+    if kind == "tool_search" and (
+        kind not in profile.builtins or profile.deferred_tools == "never"
+    ):
+        text = f"{label} has no tool search, so it is shown every tool."
+        return Note("tool-search-dropped", "dropped", path, text)
+    if kind == "programmatic_tool_calling":
+        text = f"{label} calls each tool itself, not from a program, and sees every result."
+        return Note("programs-dropped", "dropped", path, text)
+    limited = any(map(_LIMITS, _options(tool.data or {}, {})))
+    if kind == "web_fetch" and searches and profile.search_fetches and not limited:
+        text = f"The web search of {label} opens pages, so it stands for web_fetch too."
+        return Note("builtin-mapped", "dropped", path, text)
+    return None
+
+
+def _fit(tool: Builtin, profile: Profile, path: str, fields: JSON, notes: list[Note]) -> Builtin:
+    data = None
+    if tool.kind in profile.builtins:
+        if tool.kind == "mcp":
+            return _remote_server(tool, profile, path, fields, notes)
+        data = profile.builtin_forms.get(tool.kind) or _usual(tool.kind, profile.dialect)
     if data is None:
         raise NotPortable(
             f"{path}: {profile.label} has no equivalent of the built-in tool {tool.kind!r} over "
-            f"{profile.dialect}. Remove it, or declare a function tool that does the same.",
+            f"{profile.dialect}. Remove it, or declare a function tool that does the same."
+            + elsewhere(profile, lambda other: tool.kind in other.builtins),
             feature=tool.kind,
         )
     if tool.data is not None:
@@ -93,17 +153,26 @@ def _usual(kind: str, dialect: str) -> JSON | None:
 def _with_options(
     data: JSON, tool: Builtin, profile: Profile, path: str, notes: list[Note]
 ) -> JSON:
-    source = profile_for(tool.dialect or profile.dialect, None)
-    meanings = {place: meaning for meaning, place in source.search_options.items()}
-    usual = _options(_usual(tool.kind, source.dialect) or {}, meanings)
-    for place, value in _options(tool.data or {}, meanings).items():
-        if place in ("type", "name", "_at") or value == usual.get(place):
+    spelt = [block.get("search_options", {}) for block in model_data()["rules"]]
+    meanings = {place: meaning for places in spelt for meaning, place in places.items()}
+    usual = _options(_usual(tool.kind, tool.dialect or profile.dialect) or {}, meanings)
+    options = _options(tool.data or {}, meanings)
+    targets = dict(profile.search_options) if tool.kind == "web_search" else {}
+    if "domains" in map(meanings.get, options):
+        targets.pop("blocked", None)  # No provider takes both lists.
+    for place, value in options.items():
+        if place in ("type", "name", "_at", "environment/type") or value == usual.get(place):
             continue
-        target = profile.search_options.get(meanings.get(place, ""))
-        if target and tool.kind == "web_search":
+        if target := targets.get(meanings.get(place, "")):
             for key in reversed(target.split("/")):
                 value = {key: value}
             data = merge(dict(data), value)
+        elif tool.kind in profile.builtin_forms and _LIMITS(place) and value not in ([], True):
+            raise NotPortable(
+                f"{path}/{place}: the {tool.kind} of {profile.label} cannot be limited in this "
+                "way. Remove the limit, or choose another target.",
+                feature=tool.kind,
+            )
         else:
             notes.append(_dropped(tool, profile, f"{path}/{place}"))
     return data

@@ -46,7 +46,7 @@ def fit_choice(
 ) -> FittedChoice:
     """`added` says that the history declares tools of its own, which the choice may name."""
     if not added and not (tools.functions or (tools.wire and profile.builtin_choice)):
-        if choice.mode == "force" and not tools.wire:
+        if choice.mode == "force" and not (tools.wire or tools.fields):
             raise _undeclared(choice.tool_name, tools)
         text = "There is no function to choose from, so the choice is left out."
         notes.append(Note("choice-without-tools", "dropped", _PATH, text))

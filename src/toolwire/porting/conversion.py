@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from toolwire.core.errors import InputError
+from toolwire.core.errors import InputError, NotPortable
 from toolwire.core.json import JSON, loads
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
@@ -20,6 +21,7 @@ from toolwire.dialects.detection import payload_kind, read_tools, request_dialec
 from toolwire.dialects.parsing import decode_messages, decode_own_request, decode_request, parse
 from toolwire.dialects.sdk_objects import plain, wire_json
 from toolwire.porting.extras import dropped_fields
+from toolwire.porting.item_tools import as_items
 from toolwire.porting.names import matcher
 from toolwire.porting.places import placed_in_reply, regrouping, relocated
 from toolwire.porting.plan import Fitted, Plan
@@ -81,6 +83,13 @@ def convert(
         if origin and origin.dialect == profile.dialect and isinstance(payload, dict):
             return Converted(plain(payload), [], reply.model)
         return _reply(reply, profile)
+    except NotPortable:
+        # Where the model was ours to choose, another of the dialect's may take the request.
+        for name in profile.alternatives if kind == "request" and model is None else ():
+            if name.startswith(f"{to}:"):
+                with suppress(NotPortable, InputError, RecursionError):
+                    return _request(payload, source, target_profile(name), to, None)
+        raise
     except RecursionError:
         raise InputError("The payload is nested too deeply to convert.") from None
 
@@ -272,9 +281,9 @@ def _fit_tools(declared: Sequence[Declaration | Builtin], plan: Plan, source: st
     return Converted(tools, notes, profile.model, partial(_restore, plan, None, source))
 
 
-def _reply(reply: Reply, profile: Profile) -> Converted:
+def _reply(reply: Reply, profile: Profile, items: frozenset[str] = frozenset()) -> Converted:
     notes = list(reply.notes)
-    body = codec(profile.dialect).encode_reply(fit_reply(reply, profile, notes))
+    body = codec(profile.dialect).encode_reply(as_items(fit_reply(reply, profile, notes), items))
     return Converted(plain(body), placed_in_reply(list(dict.fromkeys(notes)), reply), reply.model)
 
 
@@ -282,4 +291,4 @@ def _restore(plan: Plan, fitted: Fitted | None, source: str, body: Any) -> Conve
     reply = plan.restore(parse(body, plan.profile.dialect), fitted)
     if reply.stop == "end":
         reply = plan.output.restated(reply)
-    return _reply(reply, target_profile(source))
+    return _reply(reply, target_profile(source), plan.items)

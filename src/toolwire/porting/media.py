@@ -8,14 +8,15 @@ from msgspec.structs import replace
 
 from toolwire.core.errors import InputError, NotPortable
 from toolwire.core.json import dumps
-from toolwire.core.messages import Media, Message, Text
+from toolwire.core.messages import Media, Message, Origin, Text
 from toolwire.core.notes import Note
 from toolwire.dialects.codec import codec
 from toolwire.porting.names import matcher
-from toolwire.profiles.models import model_data
+from toolwire.profiles.models import elsewhere, model_data
 from toolwire.profiles.profile import Profile
 
 _PROBE = "a file name"
+_SEND_BYTES = "Send the file's bytes in its place."
 #: How files of each type begin, in base64.
 _OPENINGS = {
     "JVBER": "application/pdf",
@@ -27,6 +28,12 @@ _OPENINGS = {
 #: What callers get by putting a file's suffix after `image/`.
 _USUAL_NAMES = {"image/jpg": "image/jpeg"}
 _TEXTUAL = matcher(r"text/.*|application/(.*\+)?(json|xml|yaml)")
+
+
+def is_shared(media: Media, origin: Origin | None, profile: Profile) -> bool:
+    """Whether `media` is an upload in a payload written for another dialect of the same vendor."""
+    pattern = origin and origin.issuer is None and profile.shared_files.get(origin.dialect)
+    return bool(pattern and matcher(pattern)(f"{media.mime_type} {media.file_id}"))
 
 
 def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> Media | Text:
@@ -58,8 +65,9 @@ def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> M
             raise _refusal(profile, f"a URL that only {home} can read", "private-url")
         if matcher(profile.media_urls)(mime_type) or not profile.is_certain("media_urls"):
             return media
+        others = elsewhere(profile, lambda other: matcher(other.media_urls)(mime_type))
         if matcher(profile.media)(mime_type):
-            raise _refusal(profile, f"{mime_type} by URL", f"{kind}-url")
+            raise _refusal(profile, f"{mime_type} by URL", f"{kind}-url", _SEND_BYTES + others)
     else:
         # Read first, since an encoder may decode it too and takes its base64 on trust.
         text = _as_text(media) if _TEXTUAL(mime_type) else None
@@ -68,7 +76,8 @@ def fit_media(media: Media, profile: Profile, own: bool, notes: list[Note]) -> M
         if text is not None:
             notes.append(Note("document-inlined", "rewritten", "", f"{mime_type} is sent as text."))
             return text
-    raise _refusal(profile, mime_type, kind, "Remove it, or choose a model that reads it")
+        others = elsewhere(profile, lambda other: matcher(other.media)(mime_type))
+    raise _refusal(profile, mime_type, kind, f"Remove it, or choose a model that reads it.{others}")
 
 
 def _typed(media: Media, profile: Profile, notes: list[Note]) -> Media:
@@ -110,10 +119,8 @@ def _as_text(media: Media) -> Text:
     return Text(f"{media.filename}:\n{text}" if media.filename else text, cache=media.cache)
 
 
-def _refusal(
-    profile: Profile, what: str, feature: str, fix: str = "Send the file's bytes in its place"
-) -> NotPortable:
+def _refusal(profile: Profile, what: str, feature: str, fix: str = _SEND_BYTES) -> NotPortable:
     return NotPortable(
-        f"{profile.label} cannot take {what} over {profile.dialect} ({feature}). {fix}.",
+        f"{profile.label} cannot take {what} over {profile.dialect} ({feature}). {fix}",
         feature=feature,
     )

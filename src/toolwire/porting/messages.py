@@ -12,6 +12,7 @@ from toolwire.core.messages import (
     Media,
     Message,
     Opaque,
+    Origin,
     Part,
     Reasoning,
     Text,
@@ -21,7 +22,7 @@ from toolwire.core.messages import (
 from toolwire.core.notes import Note
 from toolwire.porting.calls import CallMap
 from toolwire.porting.extras import dropped_fields
-from toolwire.porting.media import fit_media, fits_in_result, note_lost_name
+from toolwire.porting.media import fit_media, fits_in_result, is_shared, note_lost_name
 from toolwire.porting.names import matcher
 from toolwire.porting.ordinary import is_ordinary
 from toolwire.profiles.profile import Profile
@@ -51,6 +52,7 @@ class FittedMessage(Struct):
     unsigned: bool = False
     #: The calls that its results last answered, and the message with their names filled in.
     named: tuple[list[PairKey], Message] | None = None
+    origin: Origin | None = None
 
 
 class MessageFitter:
@@ -81,7 +83,7 @@ class MessageFitter:
             has_more = message.extra or only.extra or only.cache
             if not has_more and only.text and not only.text.isspace():
                 return self._as_it_is  # Most messages, and every target takes them.
-        fit = FittedMessage(self.maker, None, [], [])
+        fit = FittedMessage(self.maker, None, [], [], origin=message.origin)
         own = self.owns(message)
         # Ids and signatures on other parts refer to the reasoning, so they stay or go with it.
         stateful = own and self._can_replay(message)
@@ -159,7 +161,7 @@ class MessageFitter:
         if isinstance(part, ToolResult):
             return self._result(part, own, fit, moved)
         if isinstance(part, Media):
-            part = fit_media(part, profile, own, fit.notes)
+            part = fit_media(part, profile, own or is_shared(part, fit.origin, profile), fit.notes)
             if isinstance(part, Media) and part.filename:
                 note_lost_name(part, profile, fit.notes)
             return part

@@ -23,6 +23,7 @@ from toolwire.porting.calls import key_of, without_repeats
 from toolwire.porting.choice import FittedChoice, as_call, fit_choice
 from toolwire.porting.extras import fit_extra
 from toolwire.porting.history import GO_ON, ends_unanswerably, fit_history, with_instruction
+from toolwire.porting.item_tools import as_calls, item_kinds
 from toolwire.porting.messages import MessageFitter
 from toolwire.porting.names import CallIds
 from toolwire.porting.output import ask_for_json, fit_output, lower_output
@@ -79,6 +80,8 @@ class Plan:
         self.tools = fit_tool_markers(self._tools.wire, profile, auto_cache, notes)
         self.output = fit_output(output, lowering, profile, bool(tools), notes)
         self.notes = tuple(notes)
+        #: The built-ins whose calls the caller knows as items, and the target as functions.
+        self.items = item_kinds(tools, profile)
         self._markers = tool_markers(self.tools)
         self._digest = tools_digest(self.tools) if profile.prefix_bound else None
         self._fitters: dict[bool, MessageFitter] = {}
@@ -100,6 +103,8 @@ class Plan:
         """`request`, with this plan's tools and output format, as the target will take it."""
         profile = self.profile
         notes: list[Note] = []
+        if self.items:
+            request = as_calls(request, self.items)
         extra = fit_extra(request, profile, self.fields, notes)
         fitter = self._fitter(stored=not extra or extra.get("store") is not False)
         history = fit_history(request.messages, fitter, profile, bool(request.server_state), notes)

@@ -10,14 +10,13 @@ from toolwire.core.errors import InputError, NotPortable
 from toolwire.core.json import JSON, dumps
 from toolwire.core.notes import Note
 from toolwire.core.tools import Builtin, Declaration
-from toolwire.porting.builtins import as_function, fit_builtin, is_native
+from toolwire.porting.builtins import as_function, fit_builtins
 from toolwire.porting.calls import CallMap, FittedTool, Key, key_of
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import alias, matcher
 from toolwire.porting.strictness import Lowering, lower_for, spend_budgets
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import Lowered
-from toolwire.schema.nodes import fingerprint
 
 _TEXT_SCHEMA = {
     "type": "object",
@@ -44,7 +43,7 @@ class Toolset:
         self.fields: JSON = {}
         declared = self._unique(tools)
         self._check_count(len(declared))
-        builtins = self._builtins(tools, bool(declared))
+        builtins = fit_builtins(tools, profile, self.fields, notes)
         self._searchable = any(tool.kind == "tool_search" for tool in builtins.values())
         names = self._names(declared, builtins)
         lowerings = {
@@ -93,28 +92,6 @@ class Toolset:
             raise NotPortable(f"{text}. Offer fewer at a time.", feature="too-many-tools")
         text = f"{text}. All are sent, as that limit is unverified."
         self._notes.append(Note("unverified-limit", "relaxed", "/tools", text))
-
-    def _builtins(self, tools: Sequence[Declaration | Builtin], mixed: bool) -> dict[int, Builtin]:
-        """By their place in the list."""
-        profile = self._profile
-        fitted: dict[int, Builtin] = {}
-        seen = set()
-        for index, tool in enumerate(tools):
-            if isinstance(tool, Declaration):
-                continue
-            builtin = fit_builtin(tool, profile, f"/tools/{index}", self.fields, self._notes)
-            if builtin is None or (key := (builtin.kind, fingerprint(builtin.data))) in seen:
-                continue
-            seen.add(key)
-            refused = profile.mixed_tools is None and profile.is_certain("mixed_tools")
-            if mixed and refused and not is_native(tool, profile):
-                raise NotPortable(
-                    f"{profile.label} cannot use the built-in {tool.kind!r} beside function "
-                    "tools. Remove one kind, or choose a newer model.",
-                    feature="builtin-with-functions",
-                )
-            fitted[index] = builtin
-        return fitted
 
     def _names(
         self, declared: dict[Key, Declaration], builtins: dict[int, Builtin]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,14 @@ def target_profile(target: str, model: str | None = None) -> Profile:
 
     provider, name = provider_for(target)
     return _profile(provider.profile, model or name)
+
+
+def elsewhere(profile: Profile, takes: Callable[[Profile], object]) -> str:
+    """A sentence to end a refusal with, if other targets of the vendor's would take the thing."""
+    found = [name for name in profile.alternatives if takes(target_profile(name))]
+    # A dialect's main model speaks for its others.
+    found = [name for name in found if name.rpartition(":")[0] not in found]
+    return f" {' or '.join(found)} can take it." if found else ""
 
 
 @lru_cache(256)

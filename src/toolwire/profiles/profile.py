@@ -61,6 +61,11 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     deferred_tools: Literal["always", "with-search", "never"] = "never"
     #: The kinds of built-in tool that it has.
     builtins: tuple[str, ...] = ()
+    #: How it declares those that the dialect has no usual form for. `_field` names a request
+    #: field that stands for the tool.
+    builtin_forms: dict[str, JSON] = {}
+    #: Whether its web search also opens the pages that it is pointed to.
+    search_fetches: bool = False
     #: Where the web search keeps each option that other providers have too.
     search_options: dict[str, str] = {}
     #: The request fields that let built-ins stand beside functions. None: they cannot.
@@ -112,6 +117,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     # Media, as patterns of MIME types
     media: str = "image/.*|application/pdf"
     media_urls: str = "image/.*"
+    #: By another dialect of its vendor's, the uploads that both can read, as `TYPE ID`.
+    shared_files: dict[str, str] = {}
     #: Whether media needs its exact type even by URL, where other dialects give only a kind.
     typed_media: bool = False
     #: What a tool result, an error result and an assistant turn can hold.
@@ -148,6 +155,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     fields: JSON = {}
     #: By dialect, the fields that mean the same here.
     shared_fields: dict[str, tuple[str, ...]] = {}
+    #: The vendor's other targets, which take some of what this one cannot.
+    alternatives: tuple[str, ...] = ()
     #: Changes that are only precautions, by code or path. `convert` skips them within a dialect.
     tolerated: frozenset[str] = frozenset()
 

@@ -42,6 +42,9 @@ def _decode_part(wire: JSON) -> Content:
             source = wire.get("file_data") or wire.get("file_url")
             extra = extra_of(leftovers(wire, _MEDIA_FIELDS), _file=True)
             return decode_media("application/*", source, wire, extra=extra)
+        case "input_audio" if "input_audio" not in wire:
+            rest = leftovers(wire, ("type", "audio_url", "file_id"))
+            return decode_media("audio/*", wire.get("audio_url"), wire, extra=rest)
     return Opaque(wire, essential=wire["type"], extra={"_content": True})
 
 
@@ -70,6 +73,8 @@ def _encode_media(media: Media) -> JSON:
     if media.mime_type.startswith("image/") and not spelt(media.extra, "_file"):
         source = present(image_url=media_url(media), file_id=media.file_id)
         return {"type": "input_image", **source, "detail": "auto"}
+    if media.mime_type.startswith("audio/") and not spelt(media.extra, "_file"):
+        return present(type="input_audio", audio_url=media_url(media), file_id=media.file_id)
     source = {"file_url" if media.data is None else "file_data": media_url(media)}
     # A name beside a URL or an id is refused as a second source.
     name = None if media.data is None and not spelt(media.extra, "_file") else file_name(media)

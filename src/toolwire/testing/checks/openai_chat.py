@@ -16,6 +16,7 @@ _FIELDS = words(
     "web_search_options"
 )
 _ROLES = words("system developer user assistant tool function")
+_GROQ_TOOLS = words("browser_search code_interpreter")
 _USER_PARTS = words("text image_url input_audio file")
 
 
@@ -91,9 +92,9 @@ def _check_tools(body: JSON, model: str) -> None:
     names, strictly = set(), openai.is_openai(model)
     for index, tool in enumerate(sized(body, "tools", "", list, 128)):
         at = f"tools[{index}]."
-        # Mistral needs no type, and OpenRouter has tools of its own.
+        # Mistral needs no type, and OpenRouter and Groq have tools of their own.
         kind = need(tool if strictly else {"type": "function", **tool}, "type", at, str)
-        if ":" in kind and not strictly:
+        if (":" in kind and not strictly) or (kind in _GROQ_TOOLS and "gpt-oss" in model):
             continue
         one_of(kind, ("function", "custom"), f"{at}type")
         openai.check_function(need(tool, kind, at, dict), f"{at}{kind}.", model)

@@ -1,0 +1,92 @@
+"""Tools that the caller runs and whose calls are items of their own, carried as function calls."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from toolwire.core.json import JSON, dumps
+from toolwire.core.messages import Message, Opaque, Part, Text, ToolCall, ToolResult
+from toolwire.core.replies import Reply
+from toolwire.core.requests import Request
+from toolwire.core.tools import Builtin, Declaration, Dialect, ToolChoice
+from toolwire.dialects.replies import readable_in
+from toolwire.dialects.wire import new_id, picked
+from toolwire.porting.builtins import as_function
+from toolwire.profiles.models import model_data
+from toolwire.profiles.profile import Profile
+
+_HOME: Dialect = "openai-responses"
+
+
+def item_kinds(tools: Sequence[Declaration | Builtin], profile: Profile) -> frozenset[str]:
+    """The kinds of such tools among `tools` that `profile` is sent as functions."""
+    return frozenset(
+        tool.kind
+        for tool in tools
+        if type(tool) is Builtin
+        and tool.dialect == _HOME
+        and type(as_function(tool, profile, [])) is Declaration
+    )
+
+
+def as_calls(request: Request, kinds: Collection[str]) -> Request:
+    """`request` with the items of `kinds` as calls and results, and its choice in those terms."""
+    messages = [_message(message, kinds) for message in request.messages]
+    extra, choice = dict(request.extra or {}), request.choice or ToolChoice("auto")
+    match extra.pop("tool_choice", None):
+        case {"type": str(kind)} if kind in kinds:
+            choice = replace(choice, mode="force", tool_name=kind)
+        case {"tools": list(listed)} if choice.allowed is not None:
+            names = [*choice.allowed, *(o["type"] for o in listed if str(o.get("type")) in kinds)]
+            choice = replace(choice, allowed=tuple(dict.fromkeys(names)))
+            if len(names) < len(listed):  # It names other built-ins too, which needs its note.
+                extra = request.extra or {}
+        case _:
+            return replace(request, messages=messages)
+    return replace(request, messages=messages, choice=choice, extra=extra)
+
+
+def as_items(reply: Reply, kinds: Collection[str]) -> Reply:
+    """`reply` with its calls to `kinds` as the items that the caller waits for."""
+    if (
+        not kinds
+        or reply.stop != "tool_calls"
+        or all(call.name not in kinds for call in reply.calls)
+    ):
+        return reply
+    reply = readable_in(_HOME, reply, thoughts=True)
+    parts = list(reply.message.parts)
+    for index, part in enumerate(parts):
+        if type(part) is ToolCall and part.name in kinds and not part.namespace and part.args:
+            item = {"id": new_id(_row(part.name)["item_prefix"]), "type": f"{part.name}_call"}
+            fields = picked(part.args, _row(part.name)["required"])
+            parts[index] = Opaque({**item, "status": "completed", "call_id": part.id, **fields})
+    return replace(reply, message=replace(reply.message, parts=tuple(parts)))
+
+
+def _row(kind: str) -> JSON:
+    row: JSON = model_data("client_tools")[kind]
+    return row
+
+
+def _message(message: Message, kinds: Collection[str]) -> Message:
+    if Opaque not in map(type, message.parts):
+        return message
+    parts = tuple([_part(p, kinds) if type(p) is Opaque else p for p in message.parts])
+    role = "tool" if type(parts[0]) is ToolResult else message.role
+    return Message(role, parts, message.origin, message.extra)
+
+
+def _part(part: Opaque, kinds: Collection[str]) -> Part:
+    item = part.data
+    kind, _, rest = str(item.get("type")).partition("_call")
+    if kind not in kinds:
+        return part
+    id = str(item.get("call_id") or item.get("id") or "")
+    if not rest:
+        return ToolCall(id, kind, dumps(picked(item, _row(kind)["required"])).decode())
+    said = item.get("output") or item.get("status") or ""
+    text = Text(said if isinstance(said, str) else dumps(said).decode())
+    return ToolResult(id, "", (text,), is_error=item.get("status") == "failed")

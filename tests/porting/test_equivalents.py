@@ -1,0 +1,149 @@
+"""What only some models can take is sent to those, and a refusal names them."""
+
+import json
+
+import pytest
+
+import toolwire as tw
+from tests.porting.payloads import (
+    ANTHROPIC,
+    CHAT,
+    GEMINI,
+    RESPONSES,
+    USER,
+    claude,
+    codes,
+    obj,
+    parts,
+    port,
+)
+from toolwire.core.messages import Media, Message, Origin
+from toolwire.core.requests import Request
+from toolwire.porting.plan import Plan
+from toolwire.profiles.models import target_profile
+
+SEARCH = {"type": "web_search_20250305", "name": "web_search"}
+FETCH = {"type": "web_fetch_20250910", "name": "web_fetch"}
+CODE = {"type": "code_execution_20250825", "name": "code_execution"}
+ONLY = {"allowed_domains": ["a.test"]}
+ROUTER, GROQ = "openrouter:qwen/qwen3", "groq:openai/gpt-oss-20b"
+WAV = {"contents": [{"parts": [{"inlineData": {"mimeType": "audio/wav", "data": "UklG"}}]}]}
+
+
+def showing(part):
+    return {"model": "gpt-5", "input": [{"role": "user", "content": [part]}]}
+
+
+PDF = showing({"type": "input_file", "file_url": "https://a.test/a.pdf"})
+
+
+@pytest.mark.parametrize(
+    ("tools", "target", "expected"),
+    [
+        ([SEARCH, CODE], GROQ, [{"type": "browser_search"}, {"type": "code_interpreter"}]),
+        (
+            [SEARCH | ONLY | {"max_uses": 2}, FETCH],
+            ROUTER,
+            [
+                {"type": "openrouter:web_search", "parameters": ONLY | {"max_uses": 2}},
+                {"type": "openrouter:web_fetch"},
+            ],
+        ),
+        ([SEARCH, FETCH], RESPONSES, [{"type": "web_search"}]),
+    ],
+)
+def test_a_builtin_takes_the_targets_form(tools, target, expected):
+    assert port(claude(tools=tools), target).payload["tools"] == expected
+
+
+@pytest.mark.parametrize("limit", [ONLY, {"blocked_domains": ["b.test"]}])
+def test_a_search_keeps_its_limits_through_openrouter(limit):
+    there = port(claude(tools=[SEARCH | limit]), ROUTER)
+    assert port(there.payload, ANTHROPIC).payload["tools"] == [SEARCH | limit]
+
+
+@pytest.mark.parametrize("model", [None, "gpt-4o-search-preview"])
+def test_a_search_model_is_asked_by_its_field(model):
+    tool = SEARCH | {"user_location": {"type": "approximate", "city": "Oslo"}}
+    choice = {"type": "tool", "name": "web_search"}
+    given = claude(tools=[tool], tool_choice=choice, temperature=0)
+    body = port(given, CHAT, model).payload
+    place = {"type": "approximate", "approximate": {"city": "Oslo"}}
+    assert body["web_search_options"] == {"user_location": place}
+    assert body["model"] == (model or "gpt-5-search-api")
+    assert body.keys().isdisjoint({"tools", "tool_choice", "temperature", "reasoning_effort"})
+
+
+@pytest.mark.parametrize("target", [CHAT, ANTHROPIC, GEMINI])
+def test_a_programs_tools_are_called_directly(target):
+    tool = {"type": "function", "name": "a", "parameters": obj()}
+    tools = [tool | {"allowed_callers": ["programmatic"]}, {"type": "programmatic_tool_calling"}]
+    items = [USER, {"type": "program", "call_id": "p", "code": "asked", "fingerprint": "sealed"}]
+    converted = port({"model": "gpt-5", "input": items, "tools": tools}, target)
+    said = json.dumps(converted.payload)
+    assert len(converted.payload["tools"]) == 1
+    assert ("asked" in said, "sealed" in said, "programmatic" in said) == (True, False, False)
+    assert "programs-dropped" in codes(converted)
+
+
+@pytest.mark.parametrize(
+    ("target", "model"), [(CHAT, "gpt-audio-1.5"), (RESPONSES, "gpt-6.3-astra")]
+)
+def test_audio_goes_to_a_model_that_hears_and_comes_back(target, model):
+    there = port(WAV | {"tools": [{"functionDeclarations": [{"name": "a"}]}]}, target)
+    assert (there.model, "reasoning_effort" in there.payload) == (model, False)
+    assert model in next(note.message for note in there.notes if note.code == "model-chosen")
+    assert parts(port(there.payload, GEMINI).payload, Media) == parts(WAV, Media)
+
+
+def test_openrouter_takes_a_pdf_by_url():
+    assert [media.url for media in parts(port(PDF, ROUTER).payload, Media)] == [
+        "https://a.test/a.pdf"
+    ]
+
+
+def test_an_upload_moves_between_openais_dialects_only():
+    there = port(showing({"type": "input_file", "file_id": "file-a1"}), CHAT)
+    assert [m.file_id for m in parts(port(there.payload, RESPONSES).payload, Media)] == ["file-a1"]
+    elsewhere = Message("user", tuple(parts(there.payload, Media)), Origin(CHAT, "azure"))
+    with pytest.raises(tw.NotPortable, match="file-id"):
+        Plan(target_profile(RESPONSES), issuer="openai").fit(Request(messages=[elsewhere]))
+
+
+@pytest.mark.parametrize(
+    ("payload", "target", "feature", "advice"),
+    [
+        (WAV, "openai-chat:gpt-5", "audio", "openai-chat:gpt-audio-1.5"),
+        (WAV, "openai:gpt-5", "audio", "openai-responses:gpt-6.3-astra"),
+        (WAV, ANTHROPIC, "audio", None),
+        (PDF, CHAT, "document-url", "openai-responses"),
+        (showing({"type": "input_image", "file_id": "file-a1"}), CHAT, "file-id", None),
+        (showing({"type": "input_file", "file_id": "file-a1"}), ROUTER, "file-id", None),
+        (claude(tools=[SEARCH]), "openai-chat:gpt-5", "web_search", "gpt-5-search-api"),
+        (claude(tools=[SEARCH]), "groq:llama-3.3", "web_search", "groq:openai/gpt-oss-120b"),
+        (claude(tools=[SEARCH | ONLY]), CHAT, "web_search", "openai-responses"),
+        (claude(tools=[SEARCH | ONLY]), GROQ, "web_search", None),
+        (claude(tools=[FETCH | ONLY]), ROUTER, "web_fetch", None),
+        (claude(tools=[FETCH]), RESPONSES, "web_fetch", None),
+        (claude(tools=[SEARCH, FETCH | ONLY]), RESPONSES, "web_fetch", None),
+        (claude(tools=[SEARCH, FETCH]), "openai:gpt-4.1", "web_fetch", None),
+        (claude(tools=[CODE]), CHAT, "code_execution", "openai-responses"),
+        (
+            claude(tools=[SEARCH, *claude()["tools"]]),
+            "openai-chat:gpt-5-search-api",
+            "builtin-with-functions",
+            "openai-responses",
+        ),
+        (
+            claude(tools=[{"type": "computer_20251124", "name": "computer"}]),
+            GEMINI,
+            "computer",
+            None,
+        ),
+    ],
+)
+def test_a_refusal_names_the_target_that_would_do(payload, target, feature, advice):
+    with pytest.raises(tw.NotPortable) as caught:
+        tw.convert(payload, target)
+    assert caught.value.feature == feature
+    assert advice in str(caught.value) if advice else "can take it" not in str(caught.value)

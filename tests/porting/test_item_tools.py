@@ -1,0 +1,91 @@
+"""OpenAI's shell and patch tools, which the caller runs, on other providers."""
+
+import pytest
+from openai.types.responses import Response
+
+import toolwire as tw
+from tests.porting.payloads import ANTHROPIC, CHAT, GEMINI, OLD_CLAUDE, USER, codes, parts, port
+from toolwire.core.messages import ToolCall, ToolResult
+
+RAN = [{"stdout": "learnt", "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}]
+#: Each kind's arguments, and the fields of its output.
+KINDS = {
+    "shell": ({"action": {"commands": ["ls"]}}, {"call_id": "c1", "output": RAN}),
+    "local_shell": (
+        {"action": {"type": "exec", "command": ["ls"], "env": {"A": "b"}}},
+        {"id": "c1", "output": "learnt"},
+    ),
+    "apply_patch": (
+        {"operation": {"type": "delete_file", "path": "a"}},
+        {"call_id": "c1", "status": "failed", "output": "learnt"},
+    ),
+}
+
+
+def request(*tools, items=(), **fields):
+    tools = [{"type": tool} if isinstance(tool, str) else tool for tool in tools]
+    return {"model": "gpt-5", "input": [USER, *items], "tools": tools, **fields}
+
+
+def claude_calls(name, args, stop="tool_use"):
+    use = {"type": "tool_use", "id": "toolu_1", "name": name, "input": args}
+    return {"type": "message", "content": [use], "stop_reason": stop}
+
+
+@pytest.mark.parametrize("target", [CHAT, ANTHROPIC, GEMINI])
+@pytest.mark.parametrize("kind", KINDS)
+def test_items_become_calls_and_results(kind, target):
+    args, output = KINDS[kind]
+    items = [{"type": f"{kind}_call", "call_id": "c1", **args}]
+    items.append({"type": f"{kind}_call_output", **output})
+    converted = port(request(kind, items=items), target)
+    [call], [result] = (parts(converted.payload, each, target) for each in (ToolCall, ToolResult))
+    assert (call.name, call.args, result.call_id) == (kind, args, "c1")
+    assert "learnt" in result.text
+    assert (result.is_error or result.text.startswith("Error")) == (kind == "apply_patch")
+    assert "dropped" not in {note.level for note in converted.notes}
+
+
+@pytest.mark.parametrize("whole", [True, False])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_call_comes_back_as_its_item(kind, whole):
+    args, given = KINDS[kind][0], request(kind, {"type": "web_search"})
+    there = tw.convert(given if whole else given["tools"], ANTHROPIC)
+    body = there.restore(claude_calls(kind, {**args, "call_id": "forged"})).payload
+    [item] = Response.model_validate(body).output
+    assert (body["status"], item.type, item.call_id) == ("completed", f"{kind}_call", "toolu_1")
+    assert args.items() <= body["output"][0].items()
+
+
+@pytest.mark.parametrize(
+    ("tool", "stop"), [({"type": "function", "name": "shell"}, "tool_use"), ("shell", "max_tokens")]
+)
+def test_a_function_of_that_name_or_a_cut_turn_gives_no_item(tool, stop):
+    back = port(request(tool), ANTHROPIC).restore(claude_calls("shell", KINDS["shell"][0], stop))
+    assert [item["type"] for item in back.payload["output"]] == ["function_call"]
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        {"type": "shell"},
+        {"type": "allowed_tools", "mode": "required", "tools": [{"type": "shell"}]},
+    ],
+)
+def test_the_choice_follows(choice):
+    converted = port(request("shell", "apply_patch", tool_choice=choice), ANTHROPIC, OLD_CLAUDE)
+    assert converted.payload["tool_choice"] == {"type": "tool", "name": "shell"}
+    assert "field-dropped" not in codes(converted)
+
+
+def test_a_hosted_shell_never_becomes_the_callers():
+    def hosted(**environment):
+        return request({"type": "shell", "environment": environment})
+
+    converted = port(hosted(type="container_auto", memory_limit="4g"), ANTHROPIC)
+    assert converted.payload["tools"][0]["type"].startswith("code_execution")
+    lost = [note.path for note in converted.notes if note.level == "dropped"]
+    assert lost == ["/tools/0/environment/memory_limit"]
+    with pytest.raises(tw.NotPortable) as caught:
+        port(hosted(type="container_reference", container_id="cntr_1"), ANTHROPIC)
+    assert caught.value.feature == "server-state"
