@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolwire.client.link import Sent
+from toolwire.core.json import dumps
 from toolwire.core.messages import Media, Message, Text, ToolCall, ToolResult
 from toolwire.core.requests import Request, Settings
 from toolwire.core.tools import DIALECTS
@@ -40,5 +41,5 @@ def test_a_body_is_the_same_whatever_was_sent_before(dialect, steps, spellings):
             messages=messages, settings=Settings(max_tokens=limit), spellings=spellings
         )
         body = sent.encode(writer, request)
-        assert list(body.items()) == list(writer.encode_request(request).items())
+        assert dumps(body) == dumps(writer.encode_request(request))
         body.clear()

@@ -212,9 +212,11 @@ class Agent(Generic[ContextT, OutputT]):
             run_id = f"run_{os.urandom(12).hex()}"
         elif not isinstance(run_id, str) or not run_id:
             raise InputError(f"run_id must be a non-empty string, not {run_id!r}.")
-        require(str | None, instructions=options.get("instructions"))
-        messages = [*read_history(options.get("history") or ()), user_message(prompt)]
-        started = Started(VERSION, run_id, messages, options.get("instructions"))
+        if (instructions := options.get("instructions")) is not None:
+            require(str, instructions=instructions)
+        history = options.get("history")
+        messages = [*(read_history(history) if history else ()), user_message(prompt)]
+        started = Started(VERSION, run_id, messages, instructions)
         run: Run[OutputT] = Run(Transcript(run_id, [started]))
         return run, self._loop(run, options, stream).advance()
 

@@ -79,11 +79,13 @@ class Loop:
         try:
             if journal:
                 run._transcript = yield from take_over(journal, run._transcript, self._deadline)
-            yield from self._decide(run._transcript, approve, deny)
+            if run._transcript.calls or approve or deny:
+                yield from self._decide(run._transcript, approve, deny)
             if run.done:
                 self._deliver()
             else:
-                flow, log = self._watched(self._steps(run._transcript)), self._setup.log
+                flow, log = self._steps(run._transcript), self._setup.log
+                flow = self._watched(flow) if self._hooks else flow
                 yield from log.watch(flow, self._record) if log else flow
         except BaseException as error:
             with suppress(AttributeError):
@@ -165,7 +167,8 @@ class Loop:
             notes,
             self._deadline,
         ).run()
-        yield from transcript.remark(notes)
+        if notes:
+            yield from transcript.remark(notes, aloud=self._stream)
 
     def _ask(self, transcript: Transcript) -> Flow[None]:
         output, offer = self._setup.output, self._setup.offer
@@ -189,7 +192,7 @@ class Loop:
                 raise error
         except BaseException:
             yield from transcript.record(Asked(exchange.messages, exchange.attempts))
-            yield from transcript.remark(exchange.notes)
+            yield from transcript.remark(exchange.notes, aloud=self._stream)
             raise
         if not isinstance(offer, Chain):
             reply = replace(reply, message=offer.unwrap(reply.message))
@@ -199,13 +202,13 @@ class Loop:
             exchange.notes += silence(reply)
             entries.append(Finished(output.read(reply, exchange) if output else None))
         yield from transcript.record(*entries)
-        yield from transcript.remark(exchange.notes)
+        yield from transcript.remark(exchange.notes, aloud=self._stream)
         yield Replied(reply)
 
     def _route(self, router: Router, transcript: Transcript) -> Flow[Chain]:
         if (names := transcript.offered) is None:
             yield from transcript.record(Offered(names := router.choose(transcript.messages())))
-            yield from transcript.remark([router.note(names)])
+            yield from transcript.remark([router.note(names)], aloud=self._stream)
         self._chain = self._chain or router.chain(names)
         return self._chain
 
@@ -243,6 +246,7 @@ def system_message(instructions: str | None) -> Message | None:
 
 def _failure(transcript: Transcript) -> list[tuple[str, str, str | None]] | None:
     """What a turn asked and how it failed, or None if any of its calls succeeded."""
-    if any(outcome.error is None for outcome in transcript.settled.values()):
-        return None
+    for outcome in transcript.settled.values():
+        if outcome.error is None:
+            return None
     return [(c.name, c.arguments, transcript.settled[c.id].error) for c in transcript.calls]

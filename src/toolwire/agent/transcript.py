@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 
 from toolwire.agent.entries import (
     Asked,
@@ -40,6 +41,7 @@ class Transcript(Ledger):
         self.steps = 0
         self.stop: Stop = "other"
         self._messages: list[Message] = []
+        self._remarked: list[Note] = []
         self.dead_end: list[Message] = []
         for entry in entries:
             self.apply(entry)
@@ -51,35 +53,36 @@ class Transcript(Ledger):
 
     def apply(self, entry: Entry) -> None:
         self.entries.append(entry)
-        match entry:
-            case Asked(messages, attempts, stop):
-                self.attempts += attempts
-                self.dead_end = [] if stop else _answered(messages)
-                if stop:
-                    self._messages = self.messages() + messages
-                    self.steps, self.stop = self.steps + 1, stop
-                    self.open_turn(messages[-1].calls)
-            case Started():
-                self.started, self._messages = entry, entry.messages
-            case Offered(names):
-                self.offered = names
-            case Remarked(notes):
-                self.notes.update(dict.fromkeys(notes))
-            case Finished():
-                self.finished = entry
-            case _:
-                super().apply(entry)
+        if type(entry) is Asked:
+            self.attempts += entry.attempts
+            self.dead_end = [] if entry.stop else _answered(entry.messages)
+            if entry.stop:
+                self._messages = self.messages() + entry.messages
+                self.steps, self.stop = self.steps + 1, entry.stop
+                self.open_turn(entry.messages[-1].calls)
+        elif type(entry) is Started:
+            self.started, self._messages = entry, entry.messages
+        elif type(entry) is Offered:
+            self.offered = entry.names
+        elif type(entry) is Remarked:
+            self.notes.update(dict.fromkeys(entry.notes))
+        elif type(entry) is Finished:
+            self.finished = entry
+        else:
+            super().apply(entry)
 
     def save(self, entries: Sequence[Entry]) -> Flow[None]:
         if journal := self.journal:
             yield from using(journal.store, journal.append, list(map(encode_entry, entries)))
 
-    def remark(self, notes: Iterable[Note]) -> Flow[None]:
-        """Record and announce the notes that are new."""
-        if new := [note for note in dict.fromkeys(notes) if note not in self.notes]:
+    def remark(self, notes: list[Note], *, aloud: bool) -> Flow[None]:
+        """Record the notes that are new, and announce them if anyone listens."""
+        if notes == self._remarked:  # Most steps bring the same ones: those on the tools.
+            return
+        self._remarked = notes
+        if new := list(filterfalse(self.notes.__contains__, dict.fromkeys(notes))):
             yield from self.record(Remarked(new))
-            for note in new:
-                yield Noted(note)
+            yield from map(Noted, new) if aloud else ()
 
     def messages(self) -> list[Message]:
         """The conversation so far, in which every call has a result."""

@@ -8,6 +8,7 @@ import os
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import lru_cache
 from io import BytesIO
 from math import inf
 from time import monotonic
@@ -19,8 +20,11 @@ from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
+from toolwire.client.routes import Address
 from toolwire.client.transport import IDLE_SECONDS, MAX_HEAD_BYTES, Post, Response, keep_alive
 
+#: A body this small is buffered whole, so sending it cannot stall.
+_BUFFERED_BYTES = 2**15
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
 _CLOSED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
 
@@ -39,20 +43,19 @@ async def send(post: Post, *, again: bool = False) -> Response:
         options |= {"proxy": str(route.proxy), "proxy_headers": route.proxy_headers}
         if route.server.scheme == "http":
             headers = headers | route.proxy_headers
-    options["timeout"] = aiohttp.ClientTimeout(
-        total=None if post.deadline is None else max(post.deadline - monotonic(), 1e-6),
-        connect=post.connect_timeout,
-        sock_read=post.timeout,
-        ceil_threshold=inf,
-    )
+    total = None if post.deadline is None else max(post.deadline - monotonic(), 1e-6)
+    options["timeout"] = _timeouts(total, post.connect_timeout, post.timeout)
     # aiohttp warns of large bytes, and sends a file in pieces that leave the loop free.
     body = post.body if len(post.body) < 2**20 else BytesIO(post.body)
-    url = URL(f"{route.server}{post.target}", encoded=True)
+    url = _url(route.server, post.target)
     token = _connection.set(None)
     try:
-        # aiohttp times connecting and reading, but not sending.
-        async with asyncio.timeout(post.connect_timeout + 2 * post.timeout):
-            raw = await session.post(url, data=body, headers=headers, **options)
+        sending = session.post(url, data=body, headers=headers, **options)
+        if len(post.body) < _BUFFERED_BYTES:
+            raw = await sending
+        else:  # aiohttp times connecting and reading, but not sending.
+            async with asyncio.timeout(post.connect_timeout + 2 * post.timeout):
+                raw = await sending
     except _FAILURES as error:
         if _connection.get() == "reused" and isinstance(error, _CLOSED) and not again:
             return await send(post, again=True)
@@ -62,6 +65,16 @@ async def send(post: Post, *, again: bool = False) -> Response:
         with suppress(ValueError):  # The collector closes a dropped coroutine in any context.
             _connection.reset(token)
     return _Response(post, raw)
+
+
+@lru_cache(64)
+def _timeouts(total: float | None, connect: float, read: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(total, connect, read, ceil_threshold=inf)
+
+
+@lru_cache(256)
+def _url(server: Address, target: str) -> URL:
+    return URL(f"{server}{target}", encoded=True)
 
 
 class _Response(Response):
@@ -94,7 +107,7 @@ class _Connector(aiohttp.TCPConnector):
         _connection.set("reused" if reused else "new")
         if not reused and connection.transport:
             keep_alive(connection.transport.get_extra_info("socket"))
-        self._used.add(connection.protocol)
+            self._used.add(connection.protocol)
         return connection
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -173,7 +174,10 @@ class Chain:
             link, fitted, reply = yield from self._insist(
                 model, asked, exchange, deadline, fallback, paused
             )
-            _note(exchange, link.plan.notes, fitted.notes, reply.notes)
+            if exchange.notes or fitted.notes or reply.notes:
+                _note(exchange, link.plan.notes, fitted.notes, reply.notes)
+            else:
+                exchange.notes += link.plan.notes  # There may be hundreds, and they all differ.
             injected = injected if paused else fitted.injected
             paused = reply = _joined(paused, reply) if paused else reply
             if reply.stop != "pause":
@@ -293,8 +297,7 @@ def _adapt(link: Link, error: ProviderError, request: Request, exchange: Exchang
 
 
 def _note(exchange: Exchange, *groups: Sequence[Note]) -> None:
-    if new := [note for group in groups for note in group]:
-        exchange.notes[:] = dict.fromkeys(exchange.notes + new)
+    exchange.notes[:] = dict.fromkeys(chain(exchange.notes, *groups))
 
 
 def _joined(paused: Reply, reply: Reply) -> Reply:

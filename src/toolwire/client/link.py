@@ -55,9 +55,10 @@ class Sent:
         field = writer.MESSAGES_FIELD
         if added := self._added(request):
             more = writer.encode_request(replace(request, messages=added))[field]
-            body = {**self.body, field: self.body[field] + more}
+            body = {**self.body, field: self.body[field] + _as_text(more)}
         else:
             body = writer.encode_request(request)
+            body[field] = _as_text(body[field]) if isinstance(body[field], list) else body[field]
         self.request, self.body = request if isinstance(body[field], list) else None, body
         return dict(body)
 
@@ -71,6 +72,11 @@ class Sent:
         if turn == [False, True] and replace(request, messages=messages[:known]) == last:
             return messages[known:]
         return ()
+
+
+def _as_text(entries: list[JSON]) -> list[Raw]:
+    """What stands for `entries` in a list, and is only copied when that is encoded."""
+    return [Raw(dumps(entries)[1:-1])] if entries else []
 
 
 class Link:
@@ -134,14 +140,14 @@ class Link:
         return ADVICE.get(type(error), "")
 
     def _encode(self, request: Request, sent: Sent, resume: JSON | None) -> bytes:
-        if self._tools and not self.plan.reads_tools(request):
-            body = sent.encode(self._codec, replace(request, tools=()))
-            body["tools"] = self._tools
-        else:
-            body = sent.encode(self._codec, request)
-        if "{model}" in self.model.provider.path:
-            body.pop("model", None)
         try:
+            if self._tools and not self.plan.reads_tools(request):
+                body = sent.encode(self._codec, replace(request, tools=()))
+                body["tools"] = self._tools
+            else:
+                body = sent.encode(self._codec, request)
+            if "{model}" in self.model.provider.path:
+                body.pop("model", None)
             return dumps(merge(merge(body, self.model.extra_body), resume))
         except (TypeError, RecursionError) as error:
             raise InputError(f"The request holds something that is not JSON ({error}).") from None

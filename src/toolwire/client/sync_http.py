@@ -86,7 +86,8 @@ class _Response(Response):
         self._parser = HttpResponseParser(self)
         self._parser.set_dangerous_leniencies(**_LENIENCIES)
         try:
-            self._socket.settimeout(_within(post, post.timeout))
+            if (timeout := _within(post, post.timeout)) != self._socket.gettimeout():
+                self._socket.settimeout(timeout)
             # A server may answer, as with a 413, and hang up before it has read everything.
             with suppress(*_CLOSED):
                 self._socket.sendall(_head(post) + post.body)

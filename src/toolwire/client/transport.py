@@ -43,8 +43,8 @@ class Post(Effect):
     def perform(self) -> Any:
         return _face("sync_http").send(self)
 
-    async def aperform(self) -> Any:
-        return await _face("async_http").send(self)
+    def aperform(self) -> Any:
+        return _face("async_http").send(self)
 
     def failure(self, cause: BaseException, *, connected: bool) -> NetworkError:
         """The error for a cause from the socket or TLS layer, the same on both faces."""

@@ -74,7 +74,7 @@ class Blocking(Effect):
 def drive(flow: Flow[T]) -> T:
     """Run a flow to its end, ignoring its events."""
     result: list[T] = []
-    for _ in iterate(flow, result):
+    for _ in iterate(flow, result, listening=False):
         pass
     return result[0]
 
@@ -82,15 +82,15 @@ def drive(flow: Flow[T]) -> T:
 async def adrive(flow: Flow[T]) -> T:
     """`drive`, on an event loop."""
     result: list[T] = []
-    async for _ in aiterate(flow, result):
+    async for _ in aiterate(flow, result, listening=False):
         pass
     return result[0]
 
 
-def iterate(flow: Flow[T], result: list[T]) -> Generator[Event, None, None]:
+def iterate(flow: Flow[T], result: list[T], listening: bool = True) -> Generator[Event, None, None]:
     """Yield a flow's events and append what it returns to `result`. Closing this abandons it."""
     resume: Callable[[Any], Effect | Event] = flow.send
-    value, listening = None, True
+    value = None
     while True:
         try:
             step = resume(value)
@@ -111,10 +111,12 @@ def iterate(flow: Flow[T], result: list[T]) -> Generator[Event, None, None]:
             resume, value = flow.throw, error
 
 
-async def aiterate(flow: Flow[T], result: list[T]) -> AsyncGenerator[Event, None]:
+async def aiterate(
+    flow: Flow[T], result: list[T], listening: bool = True
+) -> AsyncGenerator[Event, None]:
     """`iterate`, on an event loop."""
     resume: Callable[[Any], Effect | Event] = flow.send
-    value, listening = None, True
+    value = None
     while True:
         try:
             step = resume(value)

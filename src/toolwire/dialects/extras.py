@@ -29,10 +29,13 @@ def leftovers(wire: JSON, known: Container[str]) -> JSON | None:
 
 def extra_of(rest: JSON | None, stated: JSON | None = None, **nested: Any) -> JSON | None:
     """An `extra`: the unread fields, the `stated` ones, and those of `nested` that are set."""
+    extra = dict(rest) if rest else {}
     for key, value in nested.items():
         if value:
-            rest = {**(rest or {}), key: value}
-    return {**(rest or {}), "_stated": stated} if stated else rest or None
+            extra[key] = value
+    if stated:
+        extra["_stated"] = stated
+    return extra or None
 
 
 def set_aside(extra: JSON | None, defaults: JSON) -> JSON | None:

@@ -22,6 +22,7 @@ FUNCTION_FIELDS = frozenset({"type", "name", "description", "parameters", "stric
 _MODES: dict[str, Mode] = {"auto": "auto", "none": "none", "required": "any", "any": "any"}
 _PLAIN_SETTINGS = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
 _DEFAULTS = {"stream": False, "parallel_tool_calls": True, "n": 1}
+_OTHER_CACHE_COUNTS = frozenset({"cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens"})
 _BUILTIN_KINDS = {
     "web_search": "web_search",
     "browser_search": "web_search",
@@ -218,16 +219,19 @@ def decode_usage(wire: JSON | None, input_word: str, output_word: str) -> Usage:
         other = ("input", "output") if input_word == "prompt" else ("prompt", "completion")
         if f"{other[0]}_tokens" in wire:
             input_word, output_word = other
-    read, written = (int(wire.get(f"{word}_tokens") or 0) for word in (input_word, output_word))
+    read = int(wire.get(f"{input_word}_tokens") or 0)
+    written = int(wire.get(f"{output_word}_tokens") or 0)
     cache = wire.get(f"{input_word}_tokens_details") or {}
     reasoning = (wire.get(f"{output_word}_tokens_details") or wire).get("reasoning_tokens")
-    cached = picked(wire, ("cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens"))
+    cached = cache.get("cached_tokens")
+    if not cached and not _OTHER_CACHE_COUNTS.isdisjoint(wire):
+        cached = max(picked(wire, _OTHER_CACHE_COUNTS).values(), default=0)
     # xAI and Google count reasoning in the total but not in the output.
     uncounted = max(int(wire.get("total_tokens") or 0) - read - written, 0) if read else 0
     return Usage(
         read,
         written + uncounted,
-        int(cache.get("cached_tokens") or max(cached.values(), default=0)),
+        int(cached or 0),
         int(cache.get("cache_write_tokens") or cache.get("cache_creation_tokens") or 0),
         int(reasoning or uncounted),
     )

@@ -49,7 +49,7 @@ def parse(body: Any, dialect: str | None = None) -> Reply:
     """
     if dialect is not None:
         codec(dialect)
-    if isinstance(body, str | bytes | bytearray | memoryview):
+    if isinstance(body, (bytes, str, bytearray, memoryview)):
         data = valid_text(body).encode() if isinstance(body, str) else bytes(body)
         data = data.removeprefix(b"\xef\xbb\xbf")
         try:
@@ -60,7 +60,7 @@ def parse(body: Any, dialect: str | None = None) -> Reply:
         body = plain(list(body))
     else:
         body = plain(body)
-    if isinstance(body, list | tuple):
+    if isinstance(body, (list, tuple)):
         return _parse_stream(b"".join(map(frame, body)), dialect)
     if not isinstance(body, dict):
         raise BadReplyError(f"A reply is a JSON object or an event stream, not {body!r:.60}.")

@@ -7,12 +7,14 @@ import datetime
 import decimal
 import enum
 from collections.abc import Mapping
+from hashlib import blake2b
 from typing import Any
 
 import msgspec
 
 from toolwire.core.json import JSON
 
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 _sorted_json = msgspec.json.Encoder(order="deterministic").encode
 
 
@@ -25,23 +27,20 @@ def identity(name: str, args: JSON) -> str:
     >>> identity("pay", {"b": 5.0, "a": Decimal("1.50")}) == identity("pay", {"a": 1.5, "b": 5})
     True
     """
-    from hashlib import blake2b
-
     return blake2b(_sorted_json((name, _canonical(args))), digest_size=16).hexdigest()
 
 
-def _key(key: Any) -> str:
-    return key if type(key) is str else repr(_canonical(key))
-
-
 def _canonical(value: Any) -> Any:
-    if value is None or type(value) in (str, int, bool):
+    if type(value) in _AS_THEY_ARE:
         return value
     match value:
-        case Mapping():
-            return {_key(key): _canonical(item) for key, item in value.items()}
         case list() | tuple():
-            return [_canonical(item) for item in value]
+            return [*map(_canonical, value)]
+        case dict() | Mapping():
+            return {
+                key if type(key) is str else repr(_canonical(key)): _canonical(item)
+                for key, item in value.items()
+            }
         case set() | frozenset():
             return sorted(map(_canonical, value), key=_sorted_json)
         case enum.Enum():

@@ -99,8 +99,10 @@ class Jobs(Effect):
 
     def perform(self) -> list[tuple[Job, Ending]]:
         while not (ended := self._advance(None)):
-            with suppress(Empty):
+            try:
                 self._signals.get(timeout=self._seconds_to_wait())
+            except Empty:
+                continue
         for job, ending in ended:
             if job.loop and isinstance(ending, Overdue):
                 workers.retire_if_stuck(job.loop)

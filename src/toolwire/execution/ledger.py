@@ -5,7 +5,7 @@ The ledger changes only by `apply`, so replaying its entries after a crash resto
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -74,7 +74,7 @@ class Ledger:
         self._uncertain: set[str] = set()
         self._succeeded: dict[str, Outcome] = {}
         self._first_spelling: dict[str, str] = {}
-        self._definite: Counter[str] = Counter()
+        self._definite: dict[str, int] = defaultdict(int)
         self._definite_this_turn: list[str] = []
         self._decisions: dict[str, bool] = {}
         #: Jobs of sequential tools that timed out, and may still be running.
@@ -83,27 +83,27 @@ class Ledger:
         self._results = _NO_RESULTS
 
     def apply(self, entry: Entry) -> None:
-        match entry:
-            case Intended(call_id, keys):
-                self.intended[call_id] = keys
-            case Withdrawn(call_id):
-                self.intended.pop(call_id, None)
-            case Settled(outcome, keys, in_doubt):
-                self.settled[outcome.id] = outcome
-                if len(keys) > 1:
-                    self._first_spelling.setdefault(keys[1], keys[0])
-                if outcome.unknown:
-                    self._uncertain.update(keys)
-                elif keys and not in_doubt:
-                    self._definite_this_turn.append(self._usual(keys))
-                    if outcome.error is None:
-                        self._succeeded.update(dict.fromkeys(keys, outcome))
-            case Held(call_id):
-                # Some servers reuse ids, and a repeated approval must not pass a later call.
-                reused = call_id in self._decisions
-                self._tickets[call_id] = f"{call_id}~{len(self._closed)}" if reused else call_id
-            case Decided(ticket, approved):
-                self._decisions[ticket] = approved
+        if type(entry) is Intended:
+            self.intended[entry.call_id] = entry.keys
+        elif type(entry) is Withdrawn:
+            self.intended.pop(entry.call_id, None)
+        elif type(entry) is Settled:
+            outcome, keys = entry.outcome, entry.keys
+            self.settled[outcome.id] = outcome
+            if len(keys) > 1:
+                self._first_spelling.setdefault(keys[1], keys[0])
+            if outcome.unknown:
+                self._uncertain.update(keys)
+            elif keys and not entry.in_doubt:
+                self._definite_this_turn.append(self._usual(keys))
+                if outcome.error is None:
+                    self._succeeded.update(dict.fromkeys(keys, outcome))
+        elif type(entry) is Held:
+            # Some servers reuse ids, and a repeated approval must not pass a later call.
+            id, reused = entry.call_id, entry.call_id in self._decisions
+            self._tickets[id] = f"{id}~{len(self._closed)}" if reused else id
+        elif type(entry) is Decided:
+            self._decisions[entry.ticket] = entry.approved
 
     def save(self, entries: Sequence[Entry]) -> Flow[None]:
         """Make entries outlast this process, where there is somewhere to keep them."""

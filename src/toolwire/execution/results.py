@@ -25,7 +25,7 @@ def render(value: Any, limit: int) -> Parts:
         return (Text(cut(valid_text(value), limit)),)
     if isinstance(value, Media):
         return (value,)
-    if isinstance(value, list | tuple) and any(isinstance(item, Media) for item in value):
+    if isinstance(value, (list, tuple)) and any(isinstance(item, Media) for item in value):
         rest = [item for item in value if not isinstance(item, Media)]
         words = render(rest[0] if len(rest) == 1 else rest, limit) if rest else ()
         return (*words, *(item for item in value if isinstance(item, Media)))

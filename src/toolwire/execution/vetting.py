@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextvars
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,9 +70,11 @@ def vet(
         cause = f"Reading the arguments raised {type(error).__name__}, so the tool did not run."
         raise Refused("TOOL_FAILED", cause) from None
     keys = _identities(call.name, args, complete, keywords, runner)
-    twins: Sequence[ValidCall] = next((earlier[key] for key in keys if key in earlier), ())
-    copied = (t.call.id for t in twins if call.given_id in (t.call.id, t.call.given_id))
-    copy_of = next(copied, None) if call.given_id else None
+    twins: Sequence[ValidCall] = earlier.get(keys[0]) or earlier.get(keys[-1], ())
+    copy_of = None
+    if call.given_id:
+        copied = (t.call.id for t in twins if call.given_id in (t.call.id, t.call.given_id))
+        copy_of = next(copied, None)
     valid = ValidCall(call, runner, args, complete, keywords, keys, len(twins), copy_of)
     for key in keys:
         earlier.setdefault(key, []).append(valid)
@@ -108,8 +109,9 @@ def _identities(
 ) -> tuple[str, ...]:
     """Bound values equate "10.5" with "10.50", and JSON is blind to a default such as `uuid4()`."""
     written = identity(name, complete)
-    with suppress(Exception):  # They may be of any class, and then the JSON alone decides.
-        if keywords != args:
-            bound = identity(name, _with_defaults(runner, args, complete))
-            return tuple(dict.fromkeys([written, bound]))
-    return (written,)
+    try:
+        same = keywords == args
+        bound = written if same else identity(name, _with_defaults(runner, args, complete))
+    except Exception:  # They may be of any class, and then the JSON alone decides.
+        bound = written
+    return (written,) if bound == written else (written, bound)

@@ -12,6 +12,8 @@ from toolwire.core.messages import Media, Message, Part, Reasoning, Text, ToolCa
 from toolwire.core.notes import Note
 from toolwire.core.tools import Builtin, Declaration
 
+_UNBOUND = (-1, -1)
+
 
 def tools_digest(tools: Sequence[Declaration | Builtin]) -> int:
     """Cache markers and deferred tools are no part of the prefix."""
@@ -33,6 +35,12 @@ def drop_stale(
     kept = []
     stale = 0
     for index, message in enumerate(messages):
+        # A message that was kept whole after this very prefix remembers the state that follows it.
+        before, after = message.__dict__.get("bound", _UNBOUND)
+        if before == state and index < counted:
+            kept.append(message)
+            state = after
+            continue
         origin = message.origin
         if origin is not None and origin.prefix is not None and origin.prefix != str(state):
             parts = tuple(part for part in message.parts if not isinstance(part, Reasoning))
@@ -43,7 +51,8 @@ def drop_stale(
                 continue
         kept.append(message)
         if index < counted:
-            state = crc32(message.__dict__.get("digest") or _digest(message), state)
+            before, state = state, crc32(_digest(message), state)
+            message.__dict__["bound"] = before, state
     if stale:
         text = f"The tools or earlier messages changed, so {stale} turns lose their reasoning."
         notes.append(Note("stale-reasoning", "dropped", "/messages", text))
@@ -51,19 +60,16 @@ def drop_stale(
 
 
 def _digest(message: Message) -> bytes:
-    digest = crc32(dumps([message.role, *map(_content, message.parts)])).to_bytes(4)
-    message.__dict__["digest"] = digest
-    return digest
+    return crc32(dumps([message.role, *map(_content, message.parts)])).to_bytes(4)
 
 
 def _content(part: Part) -> object:
-    match part:
-        case Text():
-            return part.text
-        case ToolCall():
-            return part.id, part.name, part.arguments
-        case ToolResult():
-            return part.is_error, *map(_content, part.parts)
-        case Media():
-            return part.data or part.url or part.file_id
+    if type(part) is Text:
+        return part.text
+    if type(part) is ToolCall:
+        return part.id, part.name, part.arguments
+    if type(part) is ToolResult:
+        return part.is_error, *map(_content, part.parts)
+    if type(part) is Media:
+        return part.data or part.url or part.file_id
     return part.data

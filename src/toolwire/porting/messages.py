@@ -94,7 +94,7 @@ class MessageFitter:
             if type(given) is not ToolResult and message.role == "tool":
                 raise _misplaced(message)
             part = self._part(given, own, stateful, fit, moved)
-            if isinstance(part, Media) and not self._holds_media(message):
+            if type(part) is Media and not self._holds_media(message):
                 part = self._move(part, fit, moved)
             changed = changed or part is not given
             if part is not None:
@@ -140,7 +140,7 @@ class MessageFitter:
         profile = self._profile
         if part.cache:
             fit.has_markers = True
-        if isinstance(part, Reasoning):
+        if type(part) is Reasoning:
             if stateful:
                 return part
             fit.notes.append(_dropped_reasoning(f"{profile.label} cannot be sent it"))
@@ -148,9 +148,9 @@ class MessageFitter:
         if part.extra and not stateful:
             fit.notes += dropped_fields(part.extra, "")
             part = replace(part, extra=None)
-        if isinstance(part, Text):
+        if type(part) is Text:
             return self._text(part, fit)
-        if isinstance(part, ToolCall):
+        if type(part) is ToolCall:
             part = self._calls.send(part, own, fit.notes)
             if profile.call_signature and not fit.pair_keys:
                 fit.unsigned = profile.call_signature not in (part.extra or ())
@@ -158,7 +158,7 @@ class MessageFitter:
                 (part.id, part.name if profile.result_names else "", part.free_text)
             )
             return part
-        if isinstance(part, ToolResult):
+        if type(part) is ToolResult:
             return self._result(part, own, fit, moved)
         if isinstance(part, Media):
             part = fit_media(part, profile, own or is_shared(part, fit.origin, profile), fit.notes)
@@ -206,9 +206,9 @@ class MessageFitter:
         silent = result.parts == _SILENCE and "_form" not in (result.extra or ())
         for given in () if silent and not profile.blank_text else result.parts:
             part = self._part(given, own, own, fit, moved)
-            if isinstance(part, Media) and not fits_in_result(part, profile, result.is_error):
+            if type(part) is Media and not fits_in_result(part, profile, result.is_error):
                 part = self._move(part, fit, moved)
-            if isinstance(part, Text | Media | Opaque):
+            if isinstance(part, (Text, Media, Opaque)):
                 parts.append(part)
         if not parts and not profile.blank_text:
             parts.append(Text("The tool failed." if result.is_error else "(no output)"))

@@ -13,7 +13,7 @@ from toolwire.core.json import JSON
 from toolwire.core.messages import Message, Opaque, Origin, Text, ToolCall, ToolResult
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
-from toolwire.core.requests import OutputFormat, Request, Settings
+from toolwire.core.requests import OutputFormat, Request
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
 from toolwire.dialects.field_tools import field_tools
@@ -37,7 +37,6 @@ from toolwire.porting.tools import Toolset
 from toolwire.profiles.profile import Profile
 
 _NO_CHOICE = FittedChoice()
-_NO_SETTINGS = Settings()
 
 
 class Fitted(Struct, frozen=True):
@@ -79,7 +78,7 @@ class Plan:
         self._tools = Toolset(profile, tools, lowering, notes)
         self.tools = fit_tool_markers(self._tools.wire, profile, auto_cache, notes)
         self.output = fit_output(output, lowering, profile, bool(tools), notes)
-        self.notes = tuple(notes)
+        self.notes = tuple(dict.fromkeys(notes))
         #: The built-ins whose calls the caller knows as items, and the target as functions.
         self.items = item_kinds(tools, profile)
         self._markers = tool_markers(self.tools)
@@ -136,8 +135,8 @@ class Plan:
             counted = len(history.messages) if self._issuer else history.instructions
             history.messages, prefix = drop_stale(history.messages, self._digest, counted, notes)
         cache = fit_markers(history, request.cache, self._markers, profile, self._auto_cache, notes)
-        clash = None
-        if profile.manual_thinking and request.settings != _NO_SETTINGS:
+        clash, settings = None, request.settings
+        if profile.manual_thinking and (settings.effort or settings.thinking_budget):
             clash = thinking_clash(history.messages, chosen.choice)
         has_functions = bool(tools and self._tools.functions)
         ready = Request(
@@ -146,7 +145,7 @@ class Plan:
             tools=tools,
             choice=chosen.choice,
             output=chosen.output or self.output.format,
-            settings=fit_settings(request.settings, profile, has_functions, clash, notes),
+            settings=fit_settings(settings, profile, has_functions, clash, notes),
             stream=request.stream,
             cache=cache,
             extra=extra,
@@ -178,7 +177,7 @@ class Plan:
         ids = CallIds(bool)
         parts, notes = [], list(reply.notes)
         for part in without_repeats(reply.message.parts, notes):
-            if isinstance(part, ToolCall):
+            if type(part) is ToolCall:
                 part = calls.receive(part)
                 if (id := ids.take(part.id)) != part.id:
                     part = replace(part, id=id, given_id=part.id or None)

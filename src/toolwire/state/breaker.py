@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
 
 from toolwire.core.errors import StoreError
 from toolwire.core.flow import Flow
@@ -45,10 +44,12 @@ class Breaker:
             return 0.0
 
     def _record(self, ok: bool) -> None:
-        with suppress(StoreError):
+        try:
             while (state := self._store.get(self._key)) or not ok:
                 if self._write(state, 0 if ok else _read(state)[0] + 1):
                     return
+        except StoreError:
+            return
 
     def _write(self, state: bytes | None, failures: int) -> bool:
         new = b"%d %f" % (failures, time.time() + self._cooldown) if failures else None

@@ -49,15 +49,13 @@ def decode_reply(body: JSON) -> Reply:
     if others and raw_stop == "tool_calls" and not entry.get("tool_calls"):
         entry, others = _with_split_calls(entry, others)
     parts = decode_assistant(entry, cut=_stop(raw_stop, False, "") == "length")
-    parts = [part for part in parts if not isinstance(part, Text) or part.text]
-    parts, refusal = shared.split_refusal(parts)
+    parts, refusal = shared.split_refusal([p for p in parts if type(p) is not Text or p.text])
     answer, has_calls = with_call_ids(parts, body.get("id"))
     refusal = entry.get("refusal") or refusal
     message = Message("assistant", answer, ORIGIN, leftovers(entry, _MESSAGE_FIELDS))
-    rest = extra_of(
-        leftovers(choice, ("index", "message", "finish_reason")),
-        message=leftovers(picked(entry, _ANSWER_ONLY), ()),
-    )
+    rest = leftovers(choice, ("index", "message", "finish_reason"))
+    if not ASSISTANT_FIELDS.issuperset(entry):
+        rest = extra_of(rest, message=leftovers(picked(entry, _ANSWER_ONLY), ()))
     return Reply(
         message,
         _stop(raw_stop, has_calls, refusal),
