@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from toolwire.core.messages import Message, ToolCall, ToolResult
 from toolwire.execution.checking import Refused, check_call
-from toolwire.execution.ledger import UNKNOWN_ADVICE
+from toolwire.execution.ledger import MAY_HAVE_ACTED
 from toolwire.execution.toolbox import Toolbox
 from toolwire.execution.vetting import vet
 
@@ -42,4 +42,4 @@ def _is_unknown(result: ToolResult | None) -> bool:
         return True
     # Some dialects have no error flag.
     failed = result.is_error or result.text.startswith('{"success":false')
-    return failed and UNKNOWN_ADVICE in result.text
+    return failed and MAY_HAVE_ACTED in result.text

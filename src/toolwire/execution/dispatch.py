@@ -25,7 +25,6 @@ from toolwire.core.tools import Context, ToolChoice
 from toolwire.execution.checking import Refused, check_call
 from toolwire.execution.jobs import Ending, Job, Jobs, Overdue
 from toolwire.execution.ledger import (
-    UNKNOWN_ADVICE,
     Entry,
     Held,
     Intended,
@@ -125,7 +124,7 @@ class Dispatch:
         call, ledger = valid.call, self.ledger
         if not ledger.is_held(call):
             # Nobody is asked about a call that the ledger will answer.
-            answered = valid.copy_of or ledger.is_uncertain(valid.keys) or self._recorded(valid)
+            answered = valid.copy_of or ledger.objection(valid.keys) or self._recorded(valid)
             if answered or not valid.needs_approval():
                 return True
             yield from ledger.record(Held(call.id))
@@ -170,10 +169,8 @@ class Dispatch:
         return False
 
     def _check_ledger(self, valid: ValidCall) -> None:
-        if self.ledger.is_uncertain(valid.keys):
-            message = (
-                f"This very call was made before, and its outcome is unknown. {UNKNOWN_ADVICE}"
-            )
+        if advice := self.ledger.objection(valid.keys):
+            message = f"This very call was made before, and its outcome is unknown. {advice}"
             raise Refused("OUTCOME_UNKNOWN", message)
         if time.monotonic() >= self.deadline:
             raise Refused("TIMEOUT", "The run is out of time, so this call did not start.")
@@ -247,7 +244,8 @@ class Dispatch:
             seconds=seconds,
             unknown=runner.may_have_acted(ending),
         )
-        return Settled(outcome, valid.keys, valid.in_doubt)
+        reported = outcome.unknown and isinstance(ending, ToolError)
+        return Settled(outcome, valid.keys, valid.in_doubt, reported)
 
     def _refuse(self, call: ToolCall, args: JSON | None, refusal: Refused) -> Flow[None]:
         outcome = Outcome(call.id, call.name, args, refusal.result(call), error=refusal.code)

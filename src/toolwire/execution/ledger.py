@@ -20,7 +20,12 @@ from toolwire.execution.jobs import Job
 
 _NO_RESULTS = Message("tool", ())
 
-UNKNOWN_ADVICE = "It may or may not have taken effect. Do not repeat it; check, or tell the user."
+#: Stored histories are searched for these words.
+MAY_HAVE_ACTED = "It may or may not have taken effect."
+UNKNOWN_ADVICE = f"{MAY_HAVE_ACTED} Do not repeat it; check, or tell the user."
+REPORTED_ADVICE = (
+    f"{MAY_HAVE_ACTED} Correct its arguments, or first check or fix the cause with another call."
+)
 
 
 class Entry(Struct, frozen=True, omit_defaults=True, tag=str.lower):
@@ -47,6 +52,8 @@ class Settled(Entry, frozen=True):
     keys: tuple[str, ...] = ()
     #: It failed and may be repeated, but an attempt may have acted, so its idempotency key stays.
     in_doubt: bool = False
+    #: Its outcome is unknown, but the tool said what went wrong, so the model can act on that.
+    reported: bool = False
 
 
 class Held(Entry, frozen=True):
@@ -72,6 +79,9 @@ class Ledger:
         self._tickets: dict[str, str] = {}
         #: By identity, over all turns.
         self._uncertain: set[str] = set()
+        #: Reported failures, which are refused until a later turn has had a success.
+        self._unheeded: set[str] = set()
+        self._unheeded_this_turn: set[str] = set()
         self._succeeded: dict[str, Outcome] = {}
         self._first_spelling: dict[str, str] = {}
         self._definite: dict[str, int] = defaultdict(int)
@@ -93,7 +103,7 @@ class Ledger:
             if len(keys) > 1:
                 self._first_spelling.setdefault(keys[1], keys[0])
             if outcome.unknown:
-                self._uncertain.update(keys)
+                (self._unheeded_this_turn if entry.reported else self._uncertain).update(keys)
             elif keys and not entry.in_doubt:
                 self._definite_this_turn.append(self._usual(keys))
                 if outcome.error is None:
@@ -120,6 +130,11 @@ class Ledger:
             if call.id not in self.settled:
                 self.apply(Settled(self.interrupted(call), self.intended.get(call.id, ())))
             self._closed.append(self.settled[call.id])
+        # Only between turns, since a call that the ledger will refuse is not held for approval.
+        if self._unheeded and any(outcome.error is None for outcome in self.settled.values()):
+            self._unheeded.clear()
+        self._unheeded |= self._unheeded_this_turn
+        self._unheeded_this_turn.clear()
         for key in self._definite_this_turn:
             self._definite[key] += 1
         self.calls, self.intended, self.settled = calls, {}, {}
@@ -159,8 +174,12 @@ class Ledger:
         """Take over unknown outcomes from before the first entry. Replays must do so again."""
         self._uncertain.update(keys)
 
-    def is_uncertain(self, keys: Sequence[str]) -> bool:
-        return not self._uncertain.isdisjoint(keys)
+    def objection(self, keys: Sequence[str]) -> str | None:
+        """What to tell a model whose call repeats one with an unknown outcome."""
+        if not self._uncertain.isdisjoint(keys):
+            return UNKNOWN_ADVICE
+        heeded = self._unheeded.isdisjoint(keys) and self._unheeded_this_turn.isdisjoint(keys)
+        return None if heeded else REPORTED_ADVICE
 
     def success(self, keys: Sequence[str]) -> Outcome | None:
         return next((self._succeeded[key] for key in keys if key in self._succeeded), None)

@@ -9,7 +9,7 @@ from toolwire.core.errors import InputError, ToolError, UnsureToolError
 from toolwire.core.tools import Tool
 from toolwire.execution.checking import Refused
 from toolwire.execution.jobs import Overdue
-from toolwire.execution.ledger import UNKNOWN_ADVICE
+from toolwire.execution.ledger import REPORTED_ADVICE, UNKNOWN_ADVICE
 from toolwire.execution.results import cut
 from toolwire.schema.functions import Binding, binding
 from toolwire.state.breaker import Breaker
@@ -53,7 +53,7 @@ class Runner:
             delay = {} if error.retry_after is None else {"retry_after": error.retry_after}
             message = cut(str(error), limit)
             if self.may_have_acted(error):
-                message += f"\n{UNKNOWN_ADVICE} If its arguments were wrong, you may correct them."
+                message += f"\n{REPORTED_ADVICE}"
             return Refused(error.code, message, **delay)
         advice = f" {UNKNOWN_ADVICE}" if self.may_have_acted(error) else ""
         if isinstance(error, Overdue):
