@@ -15,11 +15,12 @@ WORKLOADS = {
     "convert": ("Convert 12 tools and 20 messages", 2),
     "convert-unseen": ("The same, with schemas never seen before", 2),
 }
+OURS = ("toolwire", "bare")
 COLOURS = ("#0072b2", "#56b4e9", "#d55e00", "#009e73")
 
 
 def row(workload, dialect, figures):
-    peers = {name: one["ms"] for name, one in figures.items() if name != "toolwire" and "ms" in one}
+    peers = {name: one["ms"] for name, one in figures.items() if name not in OURS and "ms" in one}
     ours, best = figures["toolwire"].get("ms"), min(peers, key=peers.get, default=None)
     ratio = peers[best] / ours if best and ours else None
     missed = not ours or (ratio is not None and ratio < WORKLOADS[workload][1])

@@ -33,6 +33,7 @@ CONTENDERS = {
     "pydantic-ai": ["pydantic-ai-slim[openai,anthropic,google]"],
     "langchain": ["langchain-openai", "langchain-anthropic", "langchain-google-genai"],
     "llm-rosetta": ["llm-rosetta"],
+    "bare": ["aiohttp", "msgspec"],
 }
 # A worker's whole environment: no key, proxy or tracing, and nothing fetched from elsewhere.
 ENVIRONMENT = dict.fromkeys(
@@ -53,6 +54,8 @@ ENVIRONMENT = dict.fromkeys(
 def takes_part(contender, workload):
     if workload.startswith("convert"):
         return contender in ("toolwire", "litellm", "llm-rosetta")
+    if contender == "bare":
+        return workload in ("trickle", "concurrent")
     return workload == "concurrent" if contender == "sdk-aiohttp" else contender != "llm-rosetta"
 
 
