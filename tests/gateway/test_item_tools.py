@@ -30,3 +30,13 @@ def test_a_shell_call_is_checked_and_keeps_its_state(gateway, mock, upstream, st
             items = [*items, call.to_dict(), result]
     assert len(mock.requests) == 3
     assert all(text in str(mock.requests[1].body) for text in ("a.txt", "dG9vbHdpcmVtb2Nr"))
+
+
+@pytest.mark.parametrize("args", [ACTION, {}, {"action": ACTION, "cwd": "/x"}])
+def test_a_call_that_does_not_fit_never_reaches_the_client(gateway, mock, args):
+    mock.script(Say(calls=[("shell", args)]), Say(calls=[("shell", {"action": ACTION})]))
+    with openai.OpenAI(base_url=f"{gateway.url}/v1", api_key=gateway.key) as client:
+        fields = {"model": MODELS["anthropic"], "input": [ASK], "tools": [{"type": "shell"}]}
+        [call] = client.responses.create(**fields).output
+    assert call.action.to_dict() == ACTION
+    assert "INVALID_ARGUMENTS" in str(mock.requests[1].body)

@@ -1,5 +1,7 @@
 """OpenAI's shell and patch tools, which the caller runs, on other providers."""
 
+import json
+
 import pytest
 from openai.types.responses import Response
 
@@ -51,10 +53,43 @@ def test_items_become_calls_and_results(kind, target):
 def test_a_call_comes_back_as_its_item(kind, whole):
     args, given = KINDS[kind][0], request(kind, {"type": "web_search"})
     there = tw.convert(given if whole else given["tools"], ANTHROPIC)
-    body = there.restore(claude_calls(kind, {**args, "call_id": "forged"})).payload
+    body = there.restore(claude_calls(kind, args)).payload
     [item] = Response.model_validate(body).output
     assert (body["status"], item.type, item.call_id) == ("completed", f"{kind}_call", "toolu_1")
     assert args.items() <= body["output"][0].items()
+
+
+@pytest.mark.parametrize(
+    ("kind", "args", "place"),
+    [
+        ("shell", {"commands": ["ls"]}, "/action"),
+        ("shell", {}, "/action"),
+        ("shell", {"action": {"commands": ["rm -r build"]}, "cwd": "/x"}, "/cwd"),
+        ("shell", {"action": {"commands": ["ls"]}, "call_id": "other"}, "/call_id"),
+        ("local_shell", {"action": {"type": "exec", "command": 1, "env": {}}}, "/action/command"),
+        ("apply_patch", {"operation": {"type": "create_file", "path": "a"}}, "/operation"),
+    ],
+)
+def test_a_call_that_does_not_fit_stays_a_function_call(kind, args, place):
+    back = port(request(kind), ANTHROPIC).restore(claude_calls(kind, args))
+    [item], [note] = back.payload["output"], back.notes
+    assert (item["type"], json.loads(item["arguments"])) == ("function_call", args)
+    assert (note.code, place in note.message) == ("broken-arguments", True)
+
+
+def test_an_action_sent_as_json_text_is_repaired():
+    reply = claude_calls("shell", {"action": '{"commands": ["ls"]}'})
+    back = port(request("shell"), ANTHROPIC).restore(reply)
+    assert back.payload["output"][0]["action"] == {"commands": ["ls"]}
+    assert codes(back) == {"argument-repaired"}
+
+
+def test_an_items_other_fields_leave_a_note():
+    call = {"type": "shell_call", "call_id": "c1", "environment": {"type": "local"}}
+    output = {"type": "shell_call_output", **KINDS["shell"][1], "max_output_length": 9}
+    converted = port(request("shell", items=[call | KINDS["shell"][0], output]), ANTHROPIC)
+    [note] = [note for note in converted.notes if note.level == "dropped"]
+    assert (note.path, "max_output_length" in note.message) == ("/input/2", True)
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,7 @@ class Gateway:
     async def _generate(
         self, wire: Wire, visit: Visit, request: Request, contract: Contract, recall: Recall
     ) -> None:
-        front, limits = codec(visit.endpoint.dialect), self._limits
+        front, limits, notes = codec(visit.endpoint.dialect), self._limits, visit.exchange.notes
         id = fronts.REPLY_IDS.get(front.NAME, "") + visit.id
         turn = take_turn(request, contract, recall, visit.exchange, reply_id=id, tries=limits.tries)
         if request.stream:
@@ -174,10 +174,10 @@ class Gateway:
                 wire, encoder, visit.headers, visit.late_notes, limits.ping_seconds
             )
             visit.reply = await visit.stream.relay(turn, hold_text=request.output is not None)
-            await visit.stream.finish(as_items(visit.reply, contract.items))
+            await visit.stream.finish(as_items(visit.reply, contract.items, notes))
         else:
             visit.reply = await adrive(turn)
-            body = front.encode_reply(as_items(visit.reply, contract.items))
+            body = front.encode_reply(as_items(visit.reply, contract.items, notes))
             # Without events, a stream is a JSON array of its pieces.
             await wire.respond(
                 200, dumps([body] if visit.endpoint.stream else body), visit.headers()

@@ -283,7 +283,9 @@ def _fit_tools(declared: Sequence[Declaration | Builtin], plan: Plan, source: st
 
 def _reply(reply: Reply, profile: Profile, items: frozenset[str] = frozenset()) -> Converted:
     notes = list(reply.notes)
-    body = codec(profile.dialect).encode_reply(as_items(fit_reply(reply, profile, notes), items))
+    body = codec(profile.dialect).encode_reply(
+        as_items(fit_reply(reply, profile, notes), items, notes)
+    )
     return Converted(plain(body), placed_in_reply(list(dict.fromkeys(notes)), reply), reply.model)
 
 

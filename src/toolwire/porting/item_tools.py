@@ -8,16 +8,20 @@ from msgspec.structs import replace
 
 from toolwire.core.json import JSON, dumps
 from toolwire.core.messages import Message, Opaque, Part, Text, ToolCall, ToolResult
+from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import Request
 from toolwire.core.tools import Builtin, Declaration, Dialect, ToolChoice
+from toolwire.dialects.extras import leftovers
 from toolwire.dialects.replies import readable_in
 from toolwire.dialects.wire import new_id, picked
 from toolwire.porting.builtins import as_function
 from toolwire.profiles.models import model_data
 from toolwire.profiles.profile import Profile
+from toolwire.schema.problems import Invalid
 
 _HOME: Dialect = "openai-responses"
+_LOCAL = (None, {"type": "local"})
 
 
 def item_kinds(tools: Sequence[Declaration | Builtin], profile: Profile) -> frozenset[str]:
@@ -48,8 +52,8 @@ def as_calls(request: Request, kinds: Collection[str]) -> Request:
     return replace(request, messages=messages, choice=choice, extra=extra)
 
 
-def as_items(reply: Reply, kinds: Collection[str]) -> Reply:
-    """`reply` with its calls to `kinds` as the items that the caller waits for."""
+def as_items(reply: Reply, kinds: Collection[str], notes: list[Note]) -> Reply:
+    """`reply` with its valid calls to `kinds` as the items that the caller waits for."""
     if (
         not kinds
         or reply.stop != "tool_calls"
@@ -59,11 +63,26 @@ def as_items(reply: Reply, kinds: Collection[str]) -> Reply:
     reply = readable_in(_HOME, reply, thoughts=True)
     parts = list(reply.message.parts)
     for index, part in enumerate(parts):
-        if type(part) is ToolCall and part.name in kinds and not part.namespace and part.args:
-            item = {"id": new_id(_row(part.name)["item_prefix"]), "type": f"{part.name}_call"}
-            fields = picked(part.args, _row(part.name)["required"])
-            parts[index] = Opaque({**item, "status": "completed", "call_id": part.id, **fields})
+        if type(part) is ToolCall and part.name in kinds and not part.namespace:
+            parts[index] = _item(part, notes)
     return replace(reply, message=replace(reply.message, parts=tuple(parts)))
+
+
+def _item(call: ToolCall, notes: list[Note]) -> Part:
+    from toolwire.schema.validation import validator
+
+    row, kind = _row(call.name), f"{call.name}_call"
+    schema = {"type": "object", **picked(row, ("properties", "required"))}
+    try:
+        fields, repairs = validator(schema).check(call.args)
+    except Invalid as invalid:
+        flaws = "; ".join(f"{one.path or '/'}: {one.expected}" for one in invalid.problems)
+        text = f"Call {call.id!r} is no valid {kind}, so it stays a function call. Expected {flaws}"
+        notes.append(Note("broken-arguments", "relaxed", "", text))
+        return call
+    notes += [replace(note, tool=call.name) for note in repairs]
+    item = {"id": new_id(row["item_prefix"]), "type": kind, "status": "completed"}
+    return Opaque({**item, "call_id": call.id, **fields})
 
 
 def _row(kind: str) -> JSON:
@@ -85,8 +104,11 @@ def _part(part: Opaque, kinds: Collection[str]) -> Part:
     if kind not in kinds:
         return part
     id = str(item.get("call_id") or item.get("id") or "")
+    fields = ["output"] if rest else _row(kind)["required"]
+    stated = ["environment"] if item.get("environment") in _LOCAL else []
+    extra = leftovers(item, ("id", "type", "status", "call_id", *fields, *stated))
     if not rest:
-        return ToolCall(id, kind, dumps(picked(item, _row(kind)["required"])).decode())
+        return ToolCall(id, kind, dumps(picked(item, fields)).decode(), extra=extra)
     said = item.get("output") or item.get("status") or ""
     text = Text(said if isinstance(said, str) else dumps(said).decode())
-    return ToolResult(id, "", (text,), is_error=item.get("status") == "failed")
+    return ToolResult(id, "", (text,), is_error=item.get("status") == "failed", extra=extra)
