@@ -124,3 +124,36 @@ def test_a_hosted_shell_never_becomes_the_callers():
     with pytest.raises(tw.NotPortable) as caught:
         port(hosted(type="container_reference", container_id="cntr_1"), ANTHROPIC)
     assert caught.value.feature == "server-state"
+
+
+def waiting(kind, *more, status="completed", **fields):
+    item = {"type": f"{kind}_call", "id": "x_1", "call_id": "c1", **KINDS[kind][0], **fields}
+    return {"object": "response", "status": status, "output": [item, *more]}
+
+
+@pytest.mark.parametrize("target", [CHAT, ANTHROPIC, GEMINI])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_replys_item_becomes_a_call(kind, target):
+    converted = tw.convert(waiting(kind), target)
+    reply = tw.parse(converted.payload)
+    assert [(c.id, c.name, c.args) for c in reply.calls] == [("c1", kind, KINDS[kind][0])]
+    assert (reply.stop, codes(converted)) == ("tool_calls", {"builtin-as-function"})
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        waiting("shell", {"type": "shell_call_output", **KINDS["shell"][1]}),
+        waiting("shell", environment={"type": "container_reference", "container_id": "cntr_1"}),
+        waiting("shell", status="incomplete"),
+        waiting("shell", waiting("shell")["output"][0] | {"call_id": "c2", "status": "incomplete"}),
+    ],
+)
+def test_a_hosted_or_cut_item_is_not_offered_for_running(reply):
+    assert tw.parse(tw.convert(reply, CHAT).payload).stop != "tool_calls"
+
+
+def test_parse_says_what_the_model_waits_for():
+    reply = tw.parse(waiting("shell"))
+    assert (reply.stop, reply.calls, "shell_call" in reply.detail) == ("other", [], True)
+    assert reply.message.parts[0].data["action"] == {"commands": ["ls"]}

@@ -19,9 +19,10 @@ from toolwire.core.tools import DIALECTS, Builtin, Declaration, Tool, ToolSource
 from toolwire.dialects.codec import codec
 from toolwire.dialects.detection import payload_kind, read_tools, request_dialect, tools_dialect
 from toolwire.dialects.parsing import decode_messages, decode_own_request, decode_request, parse
+from toolwire.dialects.replies import is_own
 from toolwire.dialects.sdk_objects import plain, wire_json
 from toolwire.porting.extras import dropped_fields
-from toolwire.porting.item_tools import as_items
+from toolwire.porting.item_tools import as_items, items_as_calls
 from toolwire.porting.names import matcher
 from toolwire.porting.places import placed_in_reply, regrouping, relocated
 from toolwire.porting.plan import Fitted, Plan
@@ -283,6 +284,8 @@ def _fit_tools(declared: Sequence[Declaration | Builtin], plan: Plan, source: st
 
 def _reply(reply: Reply, profile: Profile, items: frozenset[str] = frozenset()) -> Converted:
     notes = list(reply.notes)
+    if not is_own(reply, profile.dialect):
+        reply = items_as_calls(reply, notes)
     body = codec(profile.dialect).encode_reply(
         as_items(fit_reply(reply, profile, notes), items, notes)
     )

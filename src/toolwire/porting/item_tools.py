@@ -13,7 +13,7 @@ from toolwire.core.replies import Reply
 from toolwire.core.requests import Request
 from toolwire.core.tools import Builtin, Declaration, Dialect, ToolChoice
 from toolwire.dialects.extras import leftovers
-from toolwire.dialects.replies import readable_in
+from toolwire.dialects.replies import is_own, readable_in
 from toolwire.dialects.wire import new_id, picked
 from toolwire.porting.builtins import as_function
 from toolwire.profiles.models import model_data
@@ -68,6 +68,29 @@ def as_items(reply: Reply, kinds: Collection[str], notes: list[Note]) -> Reply:
     return replace(reply, message=replace(reply.message, parts=tuple(parts)))
 
 
+def items_as_calls(reply: Reply, notes: list[Note]) -> Reply:
+    """`reply` with the items that wait for the caller as calls, for a reader of another dialect."""
+    items = [part.data for part in reply.message.parts if type(part) is Opaque]
+    if not items or not is_own(reply, _HOME):
+        return reply
+    kinds = {
+        f"{k}_call": k for k, row in model_data("client_tools").items() if "item_prefix" in row
+    }
+    # What ran in the provider's container is not the caller's to run.
+    ran = [item.get("call_id") for item in items if str(item.get("type")).endswith("_output")]
+    parts, stop = list(reply.message.parts), reply.stop
+    for index, part in enumerate(parts):
+        item = part.data if type(part) is Opaque else {}
+        kind = kinds.get(str(item.get("type")))
+        if kind and item.get("call_id") not in ran and item.get("environment") in _LOCAL:
+            parts[index] = _part(Opaque(item), [kind])
+            text = f"The {kind}_call is a call to the function {kind!r}, with the same arguments."
+            notes.append(Note("builtin-as-function", "rewritten", "", text))
+            if reply.raw_stop in (None, "completed") and stop in ("other", "tool_calls"):
+                stop = "length" if item.get("status") == "incomplete" else "tool_calls"
+    return replace(reply, message=replace(reply.message, parts=tuple(parts)), stop=stop)
+
+
 def _item(call: ToolCall, notes: list[Note]) -> Part:
     from toolwire.schema.validation import validator
 
@@ -76,8 +99,8 @@ def _item(call: ToolCall, notes: list[Note]) -> Part:
     try:
         fields, repairs = validator(schema).check(call.args)
     except Invalid as invalid:
-        flaws = "; ".join(f"{one.path or '/'}: {one.expected}" for one in invalid.problems)
-        text = f"Call {call.id!r} is no valid {kind}, so it stays a function call. Expected {flaws}"
+        flaws = "; ".join(f"{one.path or '/'} expects {one.expected}" for one in invalid.problems)
+        text = f"Call {call.id!r} is no valid {kind}, so it stays a function call: {flaws}."
         notes.append(Note("broken-arguments", "relaxed", "", text))
         return call
     notes += [replace(note, tool=call.name) for note in repairs]
