@@ -265,3 +265,18 @@ def test_our_own_tools_convert_and_their_calls_come_back(holder):
     call = {"type": "tool_use", "id": "toolu_1", "name": ported.payload[0]["name"], "input": {}}
     back = ported.restore({"type": "message", "content": [call], "stop_reason": "tool_use"})
     assert tw.parse(back.payload).calls[0].name == "files.read"
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("target", ALL)
+def test_legacy_functions_are_answered_in_kind(target, count):
+    given = chat(tools=(), functions=[function("a")["function"], function("b")["function"]])
+    said = calls(*[("c1", "a"), ("c2", "b")][:count])
+    reply = tw.convert({"choices": [{"message": said, "finish_reason": "tool_calls"}]}, target)
+    back = port(given, target).restore(reply.payload)
+    [choice] = back.payload["choices"]
+    assert (choice["finish_reason"], "tool_calls" in choice["message"]) == ("function_call", False)
+    assert choice["message"]["function_call"] == {"name": "a", "arguments": "{}"}
+    assert ("calls-withheld" in codes(back)) == (count > 1)
+    given["messages"] += [choice["message"], {"role": "function", "name": "a", "content": "ok"}]
+    assert codes(port(given, target)).isdisjoint({"result-added", "result-as-text"})

@@ -11,11 +11,10 @@ from toolwire.core.messages import Reasoning, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply, Usage
 from toolwire.core.requests import Request
-from toolwire.dialects.replies import readable_in
 from toolwire.gateway.contract import Contract, Judge, with_parts
 from toolwire.gateway.recall import Recall, reasoning_first
 from toolwire.porting.item_tools import as_calls
-from toolwire.porting.replies import fit_reply
+from toolwire.porting.replies import fit_reply, in_legacy_field
 from toolwire.profiles.models import target_profile
 
 _KEPT = Note(
@@ -68,8 +67,8 @@ def take_turn(
         rest += [note for note in lost if note.level != "dropped"]
         lost = [*rest, _KEPT] if len(rest) < len(lost) else rest
     exchange.notes += lost
-    if reply.message.calls and "functions" in request.spellings:  # Answer in the legacy field too.
-        reply = replace(readable_in(request.dialect, reply), raw_stop="function_call")
+    if "functions" in request.spellings:
+        reply = in_legacy_field(reply, exchange.notes)
 
     given_id = reply.id if own and reply.id and not request.stream else reply_id
     if own and request.dialect == "openai-responses":

@@ -26,7 +26,7 @@ from toolwire.porting.item_tools import as_items, items_as_calls
 from toolwire.porting.names import matcher
 from toolwire.porting.places import placed_in_reply, regrouping, relocated
 from toolwire.porting.plan import Fitted, Plan
-from toolwire.porting.replies import fit_reply
+from toolwire.porting.replies import fit_reply, in_legacy_field
 from toolwire.profiles.models import profile_for, target_profile, vendor_of
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import ADVISORY
@@ -150,7 +150,8 @@ def _request(
             notes.append(Note("stream-in-url", "rewritten", "/stream", text))
     if notes:
         notes = relocated(list(dict.fromkeys(notes)), payload, request.messages, codec(source))
-    return Converted(body, notes, profile.model, partial(_restore, fitted.plan, fitted, source))
+    way_back = partial(_restore, fitted.plan, fitted, source, "functions" in request.spellings)
+    return Converted(body, notes, profile.model, way_back)
 
 
 def _prepared(payload: JSON, source: str, profile: Profile) -> tuple[Request, Plan, bool]:
@@ -279,21 +280,22 @@ def _fit_tools(declared: Sequence[Declaration | Builtin], plan: Plan, source: st
         if isinstance(tool, Declaration) and tool.extra:
             notes += dropped_fields(tool.extra.get("_unread"), "", tool.name)
     tools = plain(plan.encoded_tools)
-    return Converted(tools, notes, profile.model, partial(_restore, plan, None, source))
+    return Converted(tools, notes, profile.model, partial(_restore, plan, None, source, False))
 
 
-def _reply(reply: Reply, profile: Profile, items: frozenset[str] = frozenset()) -> Converted:
+def _reply(
+    reply: Reply, profile: Profile, items: frozenset[str] = frozenset(), legacy: bool = False
+) -> Converted:
     notes = list(reply.notes)
     if not is_own(reply, profile.dialect):
         reply = items_as_calls(reply, notes)
-    body = codec(profile.dialect).encode_reply(
-        as_items(fit_reply(reply, profile, notes), items, notes)
-    )
+    fitted = as_items(fit_reply(reply, profile, notes), items, notes)
+    body = codec(profile.dialect).encode_reply(in_legacy_field(fitted, notes) if legacy else fitted)
     return Converted(plain(body), placed_in_reply(list(dict.fromkeys(notes)), reply), reply.model)
 
 
-def _restore(plan: Plan, fitted: Fitted | None, source: str, body: Any) -> Converted:
+def _restore(plan: Plan, fitted: Fitted | None, source: str, legacy: bool, body: Any) -> Converted:
     reply = plan.restore(parse(body, plan.profile.dialect), fitted)
     if reply.stop == "end":
         reply = plan.output.restated(reply)
-    return _reply(reply, target_profile(source), plan.items)
+    return _reply(reply, target_profile(source), plan.items, legacy)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from toolwire.core.messages import Opaque, Part, Reasoning, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
-from toolwire.dialects.replies import is_own
+from toolwire.dialects.replies import is_own, readable_in
 from toolwire.porting.calls import as_input, as_object
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import CallIds, matcher
@@ -39,6 +39,19 @@ def fit_reply(reply: Reply, profile: Profile, notes: list[Note]) -> Reply:
             text = f"The stop reason {reply.raw_stop!r} becomes the nearest in {profile.dialect}."
             notes.append(Note("stop-changed", "dropped", "", text))
     return replace(reply, message=replace(message, parts=tuple(parts)))
+
+
+def in_legacy_field(reply: Reply, notes: list[Note]) -> Reply:
+    """`reply` for a Chat request that declared `functions`, whose answer holds one call."""
+    calls = reply.message.calls
+    if reply.stop != "tool_calls" or not calls:
+        return reply
+    if len(calls) > 1:
+        text = f"`function_call` holds one call, so only the first of {len(calls)} is given."
+        notes.append(Note("calls-withheld", "dropped", "", text))
+        parts = [p for p in reply.message.parts if type(p) is not ToolCall or p is calls[0]]
+        reply = replace(reply, message=replace(reply.message, parts=tuple(parts)))
+    return replace(readable_in("openai-chat", reply, thoughts=True), raw_stop="function_call")
 
 
 def _call(
