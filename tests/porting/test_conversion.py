@@ -280,3 +280,28 @@ def test_legacy_functions_are_answered_in_kind(target, count):
     assert ("calls-withheld" in codes(back)) == (count > 1)
     given["messages"] += [choice["message"], {"role": "function", "name": "a", "content": "ok"}]
     assert codes(port(given, target)).isdisjoint({"result-added", "result-as-text"})
+
+
+@pytest.mark.parametrize(
+    ("target", "model", "sent"),
+    [
+        (ANTHROPIC, "anthropic:claude-sonnet-4-5", "claude-sonnet-4-5"),
+        (ANTHROPIC, "bedrock:anthropic.claude-opus-4-1-v1:0", "anthropic.claude-opus-4-1-v1:0"),
+        (ANTHROPIC, "anthropic.claude-opus-4-1-v1:0", None),
+        (GEMINI, "gemini:gemini-2.5-flash", "gemini-2.5-flash"),
+        (RESPONSES, "openai:gpt-5", "gpt-5"),
+        (CHAT, "openai:gpt-5", "gpt-5"),
+        (CHAT, "ollama:qwen3:8b", "qwen3:8b"),
+        (CHAT, "mistral:mistral-large-latest", "mistral-large-latest"),
+        (CHAT, "qwen3:8b", None),
+        (CHAT, "mistral:7b", None),
+        (CHAT, "mistral:latest", None),
+        (CHAT, "ft:gpt-4.1:acme::x1", None),
+        pytest.param(CHAT, "anthropic:claude-sonnet-4-5", None, id="for-a-gateway"),
+        ("ollama:x", "ollama:mistral:7b", "mistral:7b"),
+        ("ollama:x", "mistral:custom", None),
+    ],
+)
+def test_a_providers_prefix_is_no_part_of_the_models_name(target, model, sent):
+    converted = tw.convert(chat(), target, model=model)
+    assert converted.model == converted.payload.get("model", sent) == (sent or model)

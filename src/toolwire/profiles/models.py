@@ -25,6 +25,8 @@ _PATTERNS = ("name_pattern", "id_pattern", "media", "media_urls", "result_media"
 # `4.6` or `4-6`, but not a date (`20250514`, `05-06`), a size (`20b`) or a revision (`v1`).
 _VERSION = re.compile(r"(?<![\dv])([1-9]\d?)(?:[.-](0|[1-9]\d?)(?![\db]))?(?![\db])")
 _NEWEST = (99, 99)
+# What follows the colon in Ollama's `mistral:7b`, which names no provider.
+_TAG = re.compile(r"latest|instruct|text|v?\d|$")
 
 
 @cache
@@ -50,6 +52,8 @@ def profile_for(
 def target_profile(target: str, model: str | None = None) -> Profile:
     """The profile of `provider:name`, or of a dialect with `model` or else its main model."""
     if target in DIALECTS:
+        if model and ":" in model and (prefixed := _prefixed(model, target)):
+            return prefixed
         return _profile(target, model or model_data()["families"][target]["main"])
     if target == "openai":
         raise InputError("OpenAI has two dialects. Say 'openai-chat' or 'openai-responses'.")
@@ -60,7 +64,20 @@ def target_profile(target: str, model: str | None = None) -> Profile:
     from toolwire.profiles.providers import provider_for
 
     provider, name = provider_for(target)
-    return _profile(provider.profile, model or name)
+    name = (model or "").removeprefix(f"{provider.name}:") or name
+    return _profile(provider.profile, name)
+
+
+def _prefixed(model: str, dialect: str) -> Profile | None:
+    """The profile of `model`, if it is `provider:name` and that provider speaks `dialect`."""
+    from toolwire.profiles.providers import providers
+
+    prefix, _, name = model.partition(":")
+    for provider in providers().values():
+        named = prefix.lower() in (provider.name, provider.name.partition("-")[0])
+        if named and provider.dialect == dialect and not _TAG.match(name):
+            return _profile(provider.profile, name)
+    return None
 
 
 def elsewhere(profile: Profile, takes: Callable[[Profile], object]) -> str:
