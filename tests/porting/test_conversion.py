@@ -3,6 +3,7 @@ import re
 
 import pytest
 from click.testing import CliRunner
+from pydantic import BaseModel
 
 import toolwire as tw
 from tests.porting.payloads import (
@@ -305,3 +306,16 @@ def test_legacy_functions_are_answered_in_kind(target, count):
 def test_a_providers_prefix_is_no_part_of_the_models_name(target, model, sent):
     converted = tw.convert(chat(), target, model=model)
     assert converted.model == converted.payload.get("model", sent) == (sent or model)
+
+
+def test_the_note_on_a_chosen_model_names_the_requests_own():
+    note = tw.convert(chat(), ANTHROPIC).notes[0]
+    assert (note.code, note.message.split()[0]) == ("model-chosen", "gpt-5")
+
+
+def test_a_class_in_place_of_a_schema_is_named():
+    class Order(BaseModel):
+        id: int
+
+    with pytest.raises(tw.errors.InputError, match=r"the class Order\. Write its JSON Schema"):
+        tw.convert(chat(response_format=Order), ANTHROPIC)

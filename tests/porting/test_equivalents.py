@@ -147,3 +147,15 @@ def test_a_refusal_names_the_target_that_would_do(payload, target, feature, advi
         tw.convert(payload, target)
     assert caught.value.feature == feature
     assert advice in str(caught.value) if advice else "can take it" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("options", "others"),
+    [({"allowed_domains": ["a.test"]}, []), ({}, [{"name": "a", "input_schema": obj()}])],
+)
+def test_a_refusal_recommends_no_model_that_would_refuse_too(options, others):
+    given = claude(
+        tools=[{"type": "web_search_20250305", "name": "web_search", **options}, *others]
+    )
+    with pytest.raises(tw.NotPortable, match=r"same\. openai-responses can take it"):
+        tw.convert(given, CHAT)

@@ -43,6 +43,11 @@ def wire_json(value: Any) -> bytes:
 def _dump(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, type):
+        raise TypeError(
+            f"it holds the class {value.__name__}. Write its JSON Schema in its place, as the "
+            "request's dialect spells one (pydantic gives it by `model_json_schema()`)"
+        )
     if not hasattr(value, "model_dump"):
         raise TypeError(f"it holds a value of type {type(value).__name__}")
     return value.model_dump(

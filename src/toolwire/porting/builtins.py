@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge
@@ -63,6 +64,7 @@ def fit_builtins(
 ) -> dict[int, Builtin]:
     """The target's own tools, by their place in the list. Adds to the request's `fields`."""
     given = {index: tool for index, tool in enumerate(tools) if isinstance(tool, Builtin)}
+    mixed = len(given) < len(tools)
     unmixable = profile.mixed_tools is None and profile.is_certain("mixed_tools")
     searches = any(tool.kind == "web_search" for tool in given.values())
     fitted: dict[object, tuple[int, Builtin]] = {}
@@ -72,12 +74,19 @@ def fit_builtins(
             if note := _done_without(tool, profile, searches, path):
                 notes.append(note)
                 continue
-            tool = _fit(tool, profile, path, fields, notes)
-            if unmixable and len(given) < len(tools):
+            takes = partial(_takes, tool, mixed)
+            if (own := _fit(tool, profile, path, fields, notes)) is None:
+                raise NotPortable(
+                    f"{path}: {profile.label} has no equivalent of the built-in tool {tool.kind!r} "
+                    f"over {profile.dialect}. Remove it, or declare a function tool that does the "
+                    f"same.{elsewhere(profile, takes)}",
+                    feature=tool.kind,
+                )
+            tool = own
+            if unmixable and mixed:
                 raise NotPortable(
                     f"{profile.label} cannot use the built-in {tool.kind!r} beside function "
-                    f"tools. Remove one kind, or choose a newer model."
-                    + elsewhere(profile, lambda other: other.builtins and other.mixed_tools == {}),
+                    f"tools. Remove one kind, or choose a newer model." + elsewhere(profile, takes),
                     feature="builtin-with-functions",
                 )
             if tool.data and "_field" in tool.data:
@@ -105,19 +114,26 @@ def _done_without(tool: Builtin, profile: Profile, searches: bool, path: str) ->
     return None
 
 
-def _fit(tool: Builtin, profile: Profile, path: str, fields: JSON, notes: list[Note]) -> Builtin:
+def _takes(tool: Builtin, beside_functions: bool, profile: Profile) -> bool:
+    """Whether `profile` is worth recommending: it has `tool`, and can keep its limits."""
+    if tool.kind not in profile.builtins or (beside_functions and profile.mixed_tools is None):
+        return False
+    try:
+        return is_native(tool, profile) or _fit(tool, profile, "", {}, []) is not None
+    except NotPortable:
+        return False
+
+
+def _fit(
+    tool: Builtin, profile: Profile, path: str, fields: JSON, notes: list[Note]
+) -> Builtin | None:
     data = None
     if tool.kind in profile.builtins:
         if tool.kind == "mcp":
             return _remote_server(tool, profile, path, fields, notes)
         data = profile.builtin_forms.get(tool.kind) or _usual(tool.kind, profile.dialect)
     if data is None:
-        raise NotPortable(
-            f"{path}: {profile.label} has no equivalent of the built-in tool {tool.kind!r} over "
-            f"{profile.dialect}. Remove it, or declare a function tool that does the same."
-            + elsewhere(profile, lambda other: tool.kind in other.builtins),
-            feature=tool.kind,
-        )
+        return None
     if tool.data is not None:
         data = _with_options(data, tool, profile, path, notes)
         text = f"The built-in {tool.kind} is now that of {profile.label}, whose results may differ."

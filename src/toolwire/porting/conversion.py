@@ -136,7 +136,8 @@ def _request(
         if source.split("-")[0] == to.split("-")[0] and (named or to == source):
             profile = profile_for(to, named)
         else:
-            text = f"No model was named, so the request is fitted to {profile.model}."
+            why = f"{named} was named for {source}, not {to}" if named else "No model was named"
+            text = f"{why}, so the request is fitted to {profile.model}."
             notes.append(Note("model-chosen", "rewritten", "/model", text))
     if source == profile.dialect:
         request = decode_request(payload, source)
