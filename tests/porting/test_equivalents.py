@@ -159,3 +159,44 @@ def test_a_refusal_recommends_no_model_that_would_refuse_too(options, others):
     )
     with pytest.raises(tw.NotPortable, match=r"same\. openai-responses can take it"):
         tw.convert(given, CHAT)
+
+
+PICTURE, BREAKPOINT = "https://a.test/a.png", {"prompt_cache_breakpoint": {"mode": "explicit"}}
+BOTH = {
+    "model": "gpt-5.6",
+    "moderation": {"model": "omni-moderation-latest"},
+    "store": False,
+    "stream": True,
+}
+
+
+def in_chat(detail="low", **fields):
+    image = {"type": "image_url", "image_url": {"url": PICTURE, "detail": detail}}
+    content = [{"type": "text", "text": "Go.", **BREAKPOINT}, image]
+    return {"messages": [{"role": "user", "content": content}], **fields}
+
+
+def test_fields_that_both_openai_dialects_have_are_carried():
+    options = {"include_obfuscation": False}
+    chat = in_chat(**BOTH, verbosity="low", stream_options={"include_usage": True, **options})
+    chat["response_format"] = {"type": "json_object"}
+    chat["messages"][0]["content"][0]["text"] = "As JSON."
+    there = port(chat, RESPONSES)
+    assert there.payload["input"][0]["content"] == [
+        {"type": "input_text", "text": "As JSON.", **BREAKPOINT},
+        {"type": "input_image", "image_url": PICTURE, "detail": "low"},
+    ]
+    assert there.payload["text"] == {"format": {"type": "json_object"}, "verbosity": "low"}
+    assert (there.payload["stream_options"], there.notes) == (options, [])
+    assert port(there.payload, CHAT).payload == chat
+
+
+@pytest.mark.parametrize(("detail", "noted"), [("low", True), ("auto", False)])
+def test_a_note_names_the_part_of_an_image_that_is_lost(detail, noted):
+    said = " ".join(note.message for note in port(in_chat(detail), ANTHROPIC).notes)
+    assert (said.count("image_url"), "detail of image_url" in said) == (noted, noted)
+
+
+def test_a_breakpoint_in_an_assistants_turn_has_no_place_in_responses():
+    said = {"role": "assistant", "content": [{"type": "text", "text": "Hi.", **BREAKPOINT}]}
+    assert "field-dropped" in codes(port({"model": "gpt-5.6", "messages": [USER, said]}, RESPONSES))

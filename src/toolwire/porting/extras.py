@@ -4,21 +4,34 @@ from __future__ import annotations
 
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge
+from toolwire.core.messages import Media, Part, Text
 from toolwire.core.notes import Note
 from toolwire.core.requests import Request
+from toolwire.dialects.extras import leftovers
 from toolwire.dialects.field_tools import TOOL_FIELDS
 from toolwire.profiles.models import vendor_of
 from toolwire.profiles.profile import Profile
 
 # A provider's own bookkeeping, which tells another model nothing.
 _ENVELOPE = frozenset({"id", "status", "type", "index"})
+# These are carried, so what an `extra` holds under them is only their unread rest.
+_HOLDERS = frozenset(
+    {"image_url", "video_url", "audio_url", "file", "function", "custom"}
+    | {"functionCall", "functionResponse", "inlineData", "fileData"}
+)
+_BREAKPOINT = "prompt_cache_breakpoint"
 
 
 def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> list[Note]:
     """The note for leaving out `extra`, if it says anything."""
     # A codec keeps the fields of an enclosing item or group under a private key.
     groups = (extra, extra.get("_item"), extra.get("_namespace")) if extra else ()
-    names = [key for one in groups for key in one or () if key[:1] != "_" and key not in _ENVELOPE]
+    names = [
+        f"{', '.join(value)} of {key}" if key in _HOLDERS and isinstance(value, dict) else key
+        for one in groups
+        for key, value in (one or {}).items()
+        if key[:1] != "_" and key not in _ENVELOPE
+    ]
     text = f"Left out {', '.join(names)}, which only the provider it was written for can read."
     return [Note("field-dropped", "dropped", path, text, tool)] if names else []
 
@@ -36,13 +49,39 @@ def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note
         # A compatible server gives the same fields values of its own.
         known = request.model is None or vendor_of(request.model)
         shared = profile.shared_fields.get(request.dialect or "", ()) if known else ()
+        moved, extra = _moved(extra, profile.moved_fields if shared else {})
         for key, value in extra.items():
             # The fields that become tools have notes of their own.
             if key not in shared and key not in TOOL_FIELDS and key[:1] != "_":
                 inner = f" ({', '.join(value)})" if value and isinstance(value, dict) else ""
                 text = f"{profile.dialect} has no equivalent of {key}{inner}."
                 notes.append(Note("field-dropped", "dropped", f"/{key}", text))
-        extra = {key: value for key, value in extra.items() if key in shared}
+        extra = {key: value for key, value in extra.items() if key in shared} | moved
     # A conversation that is kept on the server has to go on being stored.
     defaults = {} if request.server_state else dict(profile.fields)
     return merge(merge(defaults, needed), extra) or None
+
+
+def shared_part_fields(part: Part, profile: Profile) -> tuple[JSON, JSON]:
+    """Of the fields that the vendor's other dialect gave `part`, those for `profile`; the rest."""
+    paths = {_BREAKPOINT: _BREAKPOINT} if type(part) in (Text, Media) else {}
+    if type(part) is Media and part.mime_type.startswith("image/"):
+        paths |= profile.moved_image_fields
+    return _moved(part.extra or {}, paths)
+
+
+def _moved(extra: JSON, paths: dict[str, str]) -> tuple[JSON, JSON]:
+    """The fields at `paths`, each in its new place, and the rest of `extra`."""
+    moved: JSON = {}
+    for source, target in paths.items():
+        key, _, inner = source.partition("/")
+        value, rest = extra.get(key), None
+        if inner:
+            holder = value if isinstance(value, dict) else {}
+            value, rest = holder.get(inner), leftovers(holder, (inner,))
+        if value is not None:
+            extra = leftovers({**extra, key: rest}, ()) or {}
+            for name in reversed(target.split("/")):
+                value = {name: value}
+            merge(moved, value)
+    return moved, extra

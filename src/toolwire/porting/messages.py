@@ -21,7 +21,7 @@ from toolwire.core.messages import (
 )
 from toolwire.core.notes import Note
 from toolwire.porting.calls import CallMap
-from toolwire.porting.extras import dropped_fields
+from toolwire.porting.extras import dropped_fields, shared_part_fields
 from toolwire.porting.media import fit_media, fits_in_result, is_shared, note_lost_name
 from toolwire.porting.names import matcher
 from toolwire.porting.ordinary import is_ordinary
@@ -53,6 +53,7 @@ class FittedMessage(Struct):
     #: The calls that its results last answered, and the message with their names filled in.
     named: tuple[list[PairKey], Message] | None = None
     origin: Origin | None = None
+    role: str = ""
 
 
 class MessageFitter:
@@ -83,7 +84,7 @@ class MessageFitter:
             has_more = message.extra or only.extra or only.cache
             if not has_more and only.text and not only.text.isspace():
                 return self._as_it_is  # Most messages, and every target takes them.
-        fit = FittedMessage(self.maker, None, [], [], origin=message.origin)
+        fit = FittedMessage(self.maker, None, [], [], origin=message.origin, role=message.role)
         own = self.owns(message)
         # Ids and signatures on other parts refer to the reasoning, so they stay or go with it.
         stateful = own and self._can_replay(message)
@@ -146,8 +147,15 @@ class MessageFitter:
             fit.notes.append(_dropped_reasoning(f"{profile.label} cannot be sent it"))
             return None
         if part.extra and not stateful:
-            fit.notes += dropped_fields(part.extra, "")
-            part = replace(part, extra=None)
+            kept, lost = None, part.extra
+            if (
+                fit.origin
+                and fit.origin.dialect in profile.shared_fields
+                and fit.role != "assistant"
+            ):
+                kept, lost = shared_part_fields(part, profile)
+            fit.notes += dropped_fields(lost, "")
+            part = replace(part, extra=kept or None)
         if type(part) is Text:
             return self._text(part, fit)
         if type(part) is ToolCall:

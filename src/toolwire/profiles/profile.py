@@ -155,6 +155,9 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields
     fields: JSON = {}
     #: By dialect, the fields that mean the same here.
     shared_fields: dict[str, tuple[str, ...]] = {}
+    #: Those that either dialect nests, of the request and of an image: each path there, and here.
+    moved_fields: dict[str, str] = {}
+    moved_image_fields: dict[str, str] = {}
     #: The vendor's other targets, which take some of what this one cannot.
     alternatives: tuple[str, ...] = ()
     #: Changes that are only precautions, by code or path. `convert` skips them within a dialect.

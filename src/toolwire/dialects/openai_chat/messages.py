@@ -168,7 +168,9 @@ def _decode_part(wire: JSON, alone: bool) -> Part:
         return Reasoning(thinking_text(wire), wire)
     if kind in _MEDIA_KINDS:
         fields = {"url": value} if isinstance(value, str) else wire[kind]
-        extra = extra_of(rest, **{kind: leftovers(fields, ("url",))})
+        stated = {"detail": "auto"} if fields.get("detail") == "auto" else {}
+        unread = {kind: leftovers(fields, ("url", *stated))}
+        extra = extra_of(rest, stated and {kind: stated}, **unread)
         return decode_media(_MEDIA_KINDS[kind], fields["url"], {}, cache=cache, extra=extra)
     if kind == "input_audio" and isinstance(value, dict):
         subtype = "mpeg" if value["format"] == "mp3" else value["format"]
