@@ -3,6 +3,7 @@ import re
 
 import pytest
 from click.testing import CliRunner
+from google import genai
 from pydantic import BaseModel
 
 import toolwire as tw
@@ -25,7 +26,9 @@ from tests.porting.payloads import (
 from tests.support import ROOT
 from toolwire.cli import main
 from toolwire.dialects.detection import read_tools
+from toolwire.dialects.parsing import decode_request
 from toolwire.porting.conversion import MAX_ENTRIES
+from toolwire.testing.checks import refusal
 
 
 def reply(message, finish="tool_calls"):
@@ -319,3 +322,36 @@ def test_a_class_in_place_of_a_schema_is_named():
 
     with pytest.raises(tw.errors.InputError, match=r"the class Order\. Write its JSON Schema"):
         tw.convert(chat(response_format=Order), ANTHROPIC)
+
+
+CONFIG = {
+    "system_instruction": ["Be brief.", "Be kind."],
+    "tools": [{"function_declarations": [{"name": "a", "parameters_json_schema": obj(a_b={})}]}],
+    "tool_config": {"function_calling_config": {"mode": "NONE"}},
+    "max_output_tokens": 99,
+    "http_options": {"headers": {"x-secret": "s3cret"}},
+}
+
+
+@pytest.mark.parametrize("target", ALL)
+@pytest.mark.parametrize("config", [CONFIG, genai.types.GenerateContentConfig(**CONFIG)])
+def test_the_gemini_sdks_keyword_arguments_are_read(config, target):
+    keywords = {"model": "gemini-2.5-flash", "contents": "Go.", "config": config}
+    converted = tw.convert(keywords, target)
+    assert refusal(target, converted.payload, converted.model) is None
+    sent = decode_request(converted.payload, target)
+    assert [message.text.replace("\n", "") for message in sent.messages] == [
+        "Be brief.Be kind.",
+        "Go.",
+    ]
+    assert [list(tool.schema["properties"]) for tool in sent.tools] == [["a_b"]]
+    assert (sent.choice.mode, sent.settings.max_tokens) == ("none", 99)
+    [lost] = [note for note in converted.notes if note.code == "field-dropped"]
+    assert (lost.path, "httpOptions" in lost.message) == ("/config", True)
+    assert "s3cret" not in str(converted)
+    assert [tool.name for tool in read_tools(keywords)] == ["a"]
+
+
+def test_server_state_in_the_sdks_config_is_refused():
+    with pytest.raises(tw.NotPortable, match="cachedContent"):
+        tw.convert({"contents": "Go.", "config": {"cached_content": "c"}}, ANTHROPIC)

@@ -175,6 +175,8 @@ def read_tools(payload: Any) -> list[Declaration | Builtin]:
     payload = plain(payload)
     if isinstance(payload, dict) and not is_named_tool(payload):
         payload = payload["result"] if isinstance(payload.get("result"), dict) else payload
+        if "contents" in payload and isinstance(payload.get("config"), dict):
+            payload = payload | payload["config"]
         if payload.keys() & {"tools", "functions", "messages", "contents", *_RESPONSES_REQUEST}:
             payload = payload.get("tools") or payload.get("functions") or []
     tools: list[Declaration | Builtin] = []

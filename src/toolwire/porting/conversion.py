@@ -215,6 +215,12 @@ def _within_dialect(
         profile = replace(profile, replay_reasoning=False)
         text = f"The request was written for {request.model}, another vendor's model."
         notes.append(Note("model-changed", "rewritten", "/model", text))
+    if profile.dialect == "gemini" and "config" in payload:
+        text = "The SDK's keyword arguments are written as the body that they stand for."
+        notes.append(Note("field-renamed", "rewritten", "/config", text))
+        extra = dict(request.extra or {})
+        notes += dropped_fields(extra.pop("config", None), "/config")
+        request = replace(request, extra=extra)
     fitted, body, found = _fit(request, _plan(request, profile))
     layout = regrouping(payload, body, profile)
     changes = found + layout

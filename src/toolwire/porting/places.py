@@ -34,6 +34,8 @@ def relocated(
             path = places[int(rest)]
         elif head == "messages":
             path = f"/{reader.MESSAGES_FIELD}"
+        elif "config" in payload and head not in payload and reader.NAME == "gemini":
+            path = "/config"
         elif head == "settings":
             path = _find(payload, path[1:], reader) or f"/{rest}"
         elif found := _find(payload, head, reader):

@@ -20,8 +20,9 @@ _COMMON = frozenset(
     | {"functionCall", "functionResponse", "id", "name", "args", "response", "willContinue"}
     | {"partialArgs", "jsonPath", "stringValue"}
 )
-# Names that the SDK and the published proto have for two fields.
+# Names that the SDK and the published proto have for some fields.
 _RENAMED = {"jsonSchema": "schema", "_responseJsonSchema": "responseJsonSchema"}
+_RENAMED |= dict.fromkeys(("generation_output_config", "generationOutputConfig"), "outputConfig")
 
 
 def tidy(value: Any) -> Any:

@@ -14,7 +14,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from toolwire.core.errors import InputError
-from toolwire.core.json import JSON
+from toolwire.core.json import JSON, merge
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Declaration, Mode, ToolChoice
 from toolwire.dialects.extras import leftovers, restored, set_aside, spelt
@@ -23,7 +23,7 @@ from toolwire.dialects.gemini.messages import ORIGIN, as_content, decode_message
 from toolwire.dialects.gemini.parts import decode_part, encode_part
 from toolwire.dialects.gemini.tools import NAME, decode_tools, encode_tools
 from toolwire.dialects.turns import message_from
-from toolwire.dialects.wire import present
+from toolwire.dialects.wire import picked, present
 
 _MODES: dict[str, Mode] = {"AUTO": "auto", "VALIDATED": "auto", "ANY": "any", "NONE": "none"}
 SAMPLING = {
@@ -39,9 +39,19 @@ SAMPLING = {
 _BUDGETS = {"none": 0, "auto": -1}
 _DEFAULTS = {"responseModalities": ["TEXT"], "candidateCount": 1, "responseMimeType": "text/plain"}
 _SERVER_STATE = ("cachedContent", "continuationToken")
+# The SDK's `config` holds these fields of the body, its client's options, and `generationConfig`.
+_OF_THE_BODY = frozenset(
+    {"systemInstruction", "tools", "toolConfig", "safetySettings", "labels", "serviceTier"}
+    | {"store", "cacheControl", "modelArmorConfig", "outputConfig", *_SERVER_STATE}
+)
+_OF_THE_CLIENT = frozenset(
+    {"httpOptions", "shouldReturnHttpResponse", "automaticFunctionCalling", "automaticContinuation"}
+)
 
 
 def decode_request(body: JSON) -> Request:
+    if "config" in body:
+        body = from_keywords(body)
     # Each field is taken out of `rest` as it is read, and what stays is the request's `extra`.
     rest = tidy(leftovers(body, ("contents", "tools")) or {})
     messages = decode_messages(body["contents"])
@@ -82,6 +92,14 @@ def decode_request(body: JSON) -> Request:
         server_state=tuple(name for name in _SERVER_STATE if name in rest),
         spellings=frozenset(spellings),
     )
+
+
+def from_keywords(keywords: JSON) -> JSON:
+    """The body for the SDK's keyword arguments. `config` keeps only the client's own options."""
+    config = tidy(keywords["config"] or {})
+    body = {**keywords, "config": picked(config, _OF_THE_CLIENT) or None}
+    settings = leftovers(config, _OF_THE_BODY | _OF_THE_CLIENT)
+    return merge(body, picked(config, _OF_THE_BODY) | present(generationConfig=settings))
 
 
 def encode_request(request: Request) -> JSON:
