@@ -16,6 +16,8 @@ from tests.porting.payloads import (
     codes,
     port,
 )
+from toolwire.dialects.parsing import decode_request
+from toolwire.testing import Say
 
 URL = "https://wiki.test/mcp"
 SERVER = {"type": "url", "name": "wiki", "url": URL, "authorization_token": "s3cret"}
@@ -132,3 +134,81 @@ def test_what_a_server_tool_found_is_kept_as_text(payload):
     said = json.dumps(converted.payload)
     assert ("asked" in said, "learnt" in said, "c2VhbGVk" in said) == (True, True, False)
     assert {note.level for note in converted.notes if note.code == "opaque-as-text"} == {"dropped"}
+
+
+SEARCH, CODE = {"type": "web_search"}, {"type": "code_interpreter", "container": {"type": "auto"}}
+A, B = ({"type": "function", "name": name} for name in "ab")
+
+
+def choosing(choice, *tools):
+    return {"model": "gpt-5", "input": "Go.", "tools": [SEARCH, *tools], "tool_choice": choice}
+
+
+def subset(*tools, mode="auto"):
+    return {"type": "allowed_tools", "mode": mode, "tools": list(tools)}
+
+
+def offered(body, dialect):
+    request = decode_request(body, dialect)
+    return [getattr(tool, "name", None) or tool.kind for tool in request.tools], request.choice
+
+
+@pytest.mark.parametrize(
+    ("target", "choice", "sent"),
+    [
+        (GEMINI, "none", "a b"),
+        (GEMINI, A, "a b"),
+        (GEMINI, subset(A), "a b"),
+        (GEMINI, subset(A, SEARCH), "web_search a b"),
+        (GEMINI, "required", "web_search code_execution a b"),
+        (GEMINI, "auto", "web_search code_execution a b"),
+        (CHAT, "none", "a b"),
+        (CHAT, subset(A), "a b"),
+        (ANTHROPIC, subset(A), "a b"),
+        (ANTHROPIC, subset({"type": "code_interpreter"}), "code_execution a b"),
+        (ANTHROPIC, "none", "web_search code_execution a b"),
+    ],
+)
+def test_a_builtin_that_the_choice_rules_out_is_withheld(target, choice, sent):
+    converted = port(choosing(choice, CODE, A, B), target)
+    assert set(offered(converted.payload, target)[0]) == set(sent.split())
+    assert ("tools-withheld" in codes(converted)) == (len(sent.split()) < 4)
+    assert "field-dropped" not in codes(converted)
+
+
+def test_no_search_model_is_chosen_for_a_request_that_may_not_search():
+    converted = port(choosing("none") | {"model": None}, CHAT)
+    assert "search" not in json.dumps(converted.payload)
+    given = claude(tools=[{"type": "web_search_20250305", "name": "web_search"}])
+    assert "search" not in json.dumps(port(given | {"tool_choice": {"type": "none"}}, CHAT).payload)
+
+
+def test_a_forced_builtin_is_forced_or_else_the_only_tool_on_offer():
+    given = choosing({"type": "web_search_preview"}, A)
+    converted = port(given, ANTHROPIC, "claude-sonnet-4-5")
+    assert converted.payload["tool_choice"] == {"type": "tool", "name": "web_search"}
+    assert "dropped" not in {note.level for note in converted.notes}
+    converted = port(given, GEMINI)
+    assert offered(converted.payload, GEMINI) == (["web_search", "a"], tw.ToolChoice("none"))
+    assert "choice-widened" in codes(converted)
+
+
+def test_geminis_own_choice_is_about_functions_alone():
+    given = {
+        "contents": [{"role": "user", "parts": [{"text": "Go."}]}],
+        "tools": [{"googleSearch": {}}, {"functionDeclarations": [{"name": "a"}]}],
+        "toolConfig": {"functionCallingConfig": {"mode": "NONE"}},
+    }
+    given["toolConfig"]["includeServerSideToolInvocations"] = True
+    assert port(given, GEMINI).payload == given
+    [note] = [note for note in port(given, RESPONSES).notes if note.code == "tools-withheld"]
+    assert (note.level, note.path) == ("dropped", "/toolConfig")
+
+
+def test_a_run_withholds_a_builtin_only_while_its_choice_rules_it_out(mock_provider):
+    tool = tw.Tool("a", "Does it.", {"type": "object"}, handler=lambda: "ok")
+    mock_provider.script(Say(calls=[("a", {})]), "Done.")
+    tools, choice = [tw.Builtin("web_search"), tool], tw.ToolChoice("force", "a")
+    run = tw.Agent(mock_provider.model(GEMINI), tools, tool_choice=choice).run("Go.")
+    sent = [offered(request.body, GEMINI)[0] for request in mock_provider.requests]
+    assert (sent, "tools-withheld" in codes(run)) == ([["a"], ["web_search", "a"]], True)

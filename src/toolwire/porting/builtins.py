@@ -60,12 +60,21 @@ def as_function(tool: Builtin, profile: Profile, notes: list[Note]) -> Declarati
 
 
 def fit_builtins(
-    tools: Sequence[Declaration | Builtin], profile: Profile, fields: JSON, notes: list[Note]
+    tools: Sequence[Declaration | Builtin],
+    profile: Profile,
+    fields: JSON,
+    notes: list[Note],
+    withheld: frozenset[int],
 ) -> dict[int, Builtin]:
     """The target's own tools, by their place in the list. Adds to the request's `fields`."""
     given = {index: tool for index, tool in enumerate(tools) if isinstance(tool, Builtin)}
     mixed = len(given) < len(tools)
     unmixable = profile.mixed_tools is None and profile.is_certain("mixed_tools")
+    for index in sorted(withheld & given.keys()):
+        text = (
+            f"The tool choice rules out {given.pop(index).kind}, so {profile.label} is not sent it."
+        )
+        notes.append(Note("tools-withheld", "rewritten", "/tool_choice", text))
     searches = any(tool.kind == "web_search" for tool in given.values())
     fitted: dict[object, tuple[int, Builtin]] = {}
     for index, tool in given.items():

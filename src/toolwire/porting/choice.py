@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -39,19 +39,22 @@ class FittedChoice(Struct, frozen=True):
 def fit_choice(
     choice: ToolChoice,
     tools: Toolset,
+    builtins: Container[str],
     profile: Profile,
     reasoning: bool,
     added: bool,
     notes: list[Note],
 ) -> FittedChoice:
-    """`added` says that the history declares tools of its own, which the choice may name."""
+    """The choice may name `builtins`, and any tool if the history has `added` some of its own."""
     if not added and not (tools.functions or (tools.wire and profile.builtin_choice)):
-        if choice.mode == "force" and not (tools.wire or tools.fields):
+        if choice.mode == "force" and not (
+            tools.wire or tools.fields or choice.tool_name in builtins
+        ):
             raise _undeclared(choice.tool_name, tools)
         text = "There is no function to choose from, so the choice is left out."
         notes.append(Note("choice-without-tools", "dropped", _PATH, text))
         return FittedChoice()
-    choice = _under_wire_names(choice, tools, profile, added, notes)
+    choice = _under_wire_names(choice, tools, builtins, profile, added, notes)
     if not choice.parallel and not profile.serial_choice:
         choice = replace(choice, parallel=True)
         text = f"{profile.label} cannot be held to one call at a time."
@@ -104,7 +107,12 @@ def as_call(reply: Reply) -> Reply:
 
 
 def _under_wire_names(
-    choice: ToolChoice, tools: Toolset, profile: Profile, added: bool, notes: list[Note]
+    choice: ToolChoice,
+    tools: Toolset,
+    builtins: Container[str],
+    profile: Profile,
+    added: bool,
+    notes: list[Note],
 ) -> ToolChoice:
     def wire_name(name: str) -> str | None:
         """None for a built-in that the target has no name for."""
@@ -113,6 +121,8 @@ def _under_wire_names(
         for tool in tools.wire:
             if isinstance(tool, Builtin) and name in (tool.kind, (tool.data or {}).get("name")):
                 return (tool.data or {}).get("name")
+        if name in builtins:
+            return None
         if added:
             return name
         raise _undeclared(name, tools)
@@ -125,6 +135,12 @@ def _under_wire_names(
             raise InputError("The tool choice demands a call and allows no tool. Allow one.")
         return ToolChoice("none")
     names = [found for name in given if (found := wire_name(name))]
+    if len(names) < len(given) and not profile.builtin_choice:
+        # Its choice is among functions, and demanding one would keep it from the built-in.
+        if choice.mode != "auto":
+            text = f"{profile.label} cannot be forced to use a built-in tool, so it may use none."
+            notes.append(Note("choice-widened", "dropped", _PATH, text))
+        return ToolChoice("auto" if names else "none", None, tuple(names), choice.parallel)
     if len(names) < len(given):
         text = f"{profile.label} cannot be pointed to a built-in tool, so any tool may be called."
         notes.append(Note("choice-widened", "dropped", _PATH, text))

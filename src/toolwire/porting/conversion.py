@@ -21,6 +21,7 @@ from toolwire.dialects.detection import payload_kind, read_tools, request_dialec
 from toolwire.dialects.parsing import decode_messages, decode_own_request, decode_request, parse
 from toolwire.dialects.replies import is_own
 from toolwire.dialects.sdk_objects import plain, wire_json
+from toolwire.porting.builtin_choice import to_withhold
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.item_tools import as_items, items_as_calls
 from toolwire.porting.names import matcher
@@ -183,7 +184,9 @@ def _compiled(payload: JSON, source: str, profile: Profile) -> tuple[Request, Pl
 
 def _plan(request: Request, profile: Profile, **rules: bool) -> Plan:
     # A payload does not say what its reasoning was bound to, so there is nothing to compare.
-    return Plan(replace(profile, prefix_bound=False, **rules), request.tools, request.output)
+    profile = replace(profile, prefix_bound=False, **rules)
+    withheld = to_withhold(request, request.tools, profile)
+    return Plan(profile, request.tools, request.output, withheld=withheld)
 
 
 def _fit(request: Request, plan: Plan, shared: bool = True) -> tuple[Fitted, JSON, list[Note]]:

@@ -11,10 +11,11 @@ from toolwire.core.messages import Message, Opaque, Part, Text, ToolCall, ToolRe
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import Request
-from toolwire.core.tools import Builtin, Declaration, Dialect, ToolChoice
+from toolwire.core.tools import Builtin, Declaration, Dialect
 from toolwire.dialects.extras import leftovers
 from toolwire.dialects.replies import is_own, readable_in
 from toolwire.dialects.wire import new_id, picked
+from toolwire.porting.builtin_choice import with_builtins_chosen
 from toolwire.porting.builtins import as_function
 from toolwire.profiles.models import model_data
 from toolwire.profiles.profile import Profile
@@ -38,18 +39,7 @@ def item_kinds(tools: Sequence[Declaration | Builtin], profile: Profile) -> froz
 def as_calls(request: Request, kinds: Collection[str]) -> Request:
     """`request` with the items of `kinds` as calls and results, and its choice in those terms."""
     messages = [_message(message, kinds) for message in request.messages]
-    extra, choice = dict(request.extra or {}), request.choice or ToolChoice("auto")
-    match extra.pop("tool_choice", None):
-        case {"type": str(kind)} if kind in kinds:
-            choice = replace(choice, mode="force", tool_name=kind)
-        case {"tools": list(listed)} if choice.allowed is not None:
-            names = [*choice.allowed, *(o["type"] for o in listed if str(o.get("type")) in kinds)]
-            choice = replace(choice, allowed=tuple(dict.fromkeys(names)))
-            if len(names) < len(listed):  # It names other built-ins too, which needs its note.
-                extra = request.extra or {}
-        case _:
-            return replace(request, messages=messages)
-    return replace(request, messages=messages, choice=choice, extra=extra)
+    return with_builtins_chosen(replace(request, messages=messages), kinds)
 
 
 def as_items(reply: Reply, kinds: Collection[str], notes: list[Note]) -> Reply:

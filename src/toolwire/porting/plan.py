@@ -18,6 +18,12 @@ from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
 from toolwire.dialects.field_tools import field_tools
 from toolwire.porting.binding import drop_stale, tools_digest
+from toolwire.porting.builtin_choice import (
+    builtin_names,
+    note_newly_excluded,
+    to_withhold,
+    with_builtins_chosen,
+)
 from toolwire.porting.caching import fit_markers, fit_tool_markers, moving_marker, tool_markers
 from toolwire.porting.calls import key_of, without_repeats
 from toolwire.porting.choice import FittedChoice, as_call, fit_choice
@@ -49,7 +55,7 @@ class Fitted(Struct, frozen=True):
     injected: Message | None
     #: What the reply's reasoning will be bound to, on a model that binds it.
     prefix: str | None
-    #: The plan that was asked, or a wider one if the history adds tools.
+    #: The plan that was asked, or another if the history adds tools or the choice withholds some.
     plan: Plan
     #: The reply's text will be a call in disguise, so it is not for showing.
     call_as_text: bool = False
@@ -59,7 +65,8 @@ class Plan:
     """Tools and an output format, compiled once for a profile. Safe to share between threads.
 
     `issuer` names the endpoint, which alone is sent the opaque state that it gave. `auto_cache`
-    places prompt-cache markers in requests that have none.
+    places prompt-cache markers in requests that have none. `withheld` holds the places of built-ins
+    that a tool choice rules out.
     """
 
     def __init__(
@@ -70,12 +77,16 @@ class Plan:
         *,
         issuer: str | None = None,
         auto_cache: bool = False,
+        withheld: frozenset[int] = frozenset(),
     ) -> None:
         self.profile, self._issuer, self._auto_cache = profile, issuer, auto_cache
         self._given = (tuple(tools), output)
+        self._withheld = withheld
+        self._builtins = set[str]().union(*builtin_names(tools).values())
+        self._narrower: Plan | None = None
         notes: list[Note] = []
         lowering = lower_output(output, profile, bool(tools))
-        self._tools = Toolset(profile, tools, lowering, notes)
+        self._tools = Toolset(profile, tools, lowering, notes, withheld)
         self.tools = fit_tool_markers(self._tools.wire, profile, auto_cache, notes)
         self.output = fit_output(output, lowering, profile, bool(tools), notes)
         self.notes = tuple(dict.fromkeys(notes))
@@ -100,19 +111,21 @@ class Plan:
 
     def fit(self, request: Request) -> Fitted:
         """`request`, with this plan's tools and output format, as the target will take it."""
-        profile = self.profile
+        profile, native = self.profile, request.dialect == self.profile.dialect
         notes: list[Note] = []
+        if self._builtins and (request.choice or request.extra) and not native:
+            request = with_builtins_chosen(request, self._builtins)
+            if narrower := self._narrowed(request):
+                return self._fit_by(narrower, request)
+            note_newly_excluded(request, self._given[0], profile, notes)
         if self.items:
             request = as_calls(request, self.items)
         extra = fit_extra(request, profile, self.fields, notes)
         fitter = self._fitter(stored=not extra or extra.get("store") is not False)
         history = fit_history(request.messages, fitter, profile, bool(request.server_state), notes)
-        foreign = request.extra and request.dialect != profile.dialect
+        foreign = request.extra and not native
         if (history.adds_tools or foreign) and (wider := self._widened(request, fitter)):
-            fitted = wider.fit(request)
-            known = set(self.notes)
-            new = [note for note in wider.notes if note not in known]
-            return replace(fitted, notes=(*new, *fitted.notes))
+            return self._fit_by(wider, request)
         if self._auto_cache and history.has_markers and profile.max_cache_markers:
             # The caller's markers come first. Ours only follows the conversation, if there is room.
             marker = moving_marker(history, self._unmarked._markers, profile)
@@ -125,7 +138,13 @@ class Plan:
         if request.choice:
             reasoning = is_reasoning(request.settings, profile)
             chosen = fit_choice(
-                request.choice, self._tools, profile, reasoning, history.adds_tools, notes
+                request.choice,
+                self._tools,
+                self._builtins,
+                profile,
+                reasoning,
+                history.adds_tools,
+                notes,
             )
         injected = self._inject(history.messages, chosen, notes)
         tools = () if chosen.withholds_tools else self.tools
@@ -192,7 +211,31 @@ class Plan:
 
     @cached_property
     def _unmarked(self) -> Plan:
-        return Plan(self.profile, *self._given, issuer=self._issuer)
+        return Plan(self.profile, *self._given, issuer=self._issuer, withheld=self._withheld)
+
+    def _fit_by(self, other: Plan, request: Request) -> Fitted:
+        fitted, known = other.fit(request), set(self.notes)
+        new = [note for note in other.notes if note not in known]
+        return replace(fitted, notes=(*new, *fitted.notes))
+
+    def _narrowed(self, request: Request) -> Plan | None:
+        """A plan without the built-ins that the choice rules out, if this one has any of them."""
+        withheld = to_withhold(request, self._given[0], self.profile)
+        if withheld <= self._withheld:
+            return None
+        if (plan := self._narrower) is None or plan._withheld != withheld:
+            plan = self._narrower = self._with(self._given[0], withheld)
+        return plan
+
+    def _with(self, tools: Sequence[Declaration | Builtin], withheld: frozenset[int]) -> Plan:
+        return Plan(
+            self.profile,
+            tools,
+            self._given[1],
+            issuer=self._issuer,
+            auto_cache=self._auto_cache,
+            withheld=withheld,
+        )
 
     def _fitter(self, stored: bool) -> MessageFitter:
         if stored not in self._fitters:
@@ -203,7 +246,7 @@ class Plan:
 
     def _widened(self, request: Request, fitter: MessageFitter) -> Plan | None:
         """A plan that also has the tools which another provider's parts and fields stand for."""
-        tools, output = self._given
+        tools = self._given[0]
         added = {
             key_of(tool): replace(tool, deferred=False)
             for message in request.messages
@@ -221,13 +264,7 @@ class Plan:
         )
         if not added and not builtins:
             return None
-        wider = Plan(
-            self.profile,
-            (*tools, *builtins, *added.values()),
-            output,
-            issuer=self._issuer,
-            auto_cache=self._auto_cache,
-        )
+        wider = self._with((*tools, *builtins, *added.values()), self._withheld)
         text = "It was added in mid-conversation, and is now declared from the start."
         wider.notes += tuple(Note("tool-hoisted", "rewritten", "", text, key[1]) for key in added)
         return wider

@@ -35,6 +35,7 @@ class Toolset:
         tools: Sequence[Declaration | Builtin],
         output: Lowering | None,
         notes: list[Note],
+        withheld: frozenset[int],
     ) -> None:
         self._profile, self._notes = profile, notes
         self._legal = matcher(profile.name_pattern)
@@ -43,7 +44,7 @@ class Toolset:
         self.fields: JSON = {}
         declared = self._unique(tools)
         self._check_count(len(declared))
-        builtins = fit_builtins(tools, profile, self.fields, notes)
+        builtins = fit_builtins(tools, profile, self.fields, notes, withheld)
         self._searchable = any(tool.kind == "tool_search" for tool in builtins.values())
         names = self._names(declared, builtins)
         lowerings = {
