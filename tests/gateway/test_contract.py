@@ -113,6 +113,13 @@ def test_the_legacy_functions_field_is_answered_in_kind(gateway, mock, upstream,
     assert b"tool_calls" not in response.data
 
 
+def test_a_root_that_is_no_object_is_checked_and_given_as_declared(gateway, mock):
+    mock.script(*[Say(calls=[("weather", {"value": value})]) for value in ([], None, ["Oslo"])])
+    function = {"name": "weather", "parameters": {"type": "array", "minItems": 1}}
+    response = gateway.chat(MODELS["anthropic"], tools=[{"type": "function", "function": function}])
+    assert [call.arguments for call in tw.parse(response.data).calls] == ['["Oslo"]']
+
+
 def test_other_candidates_do_not_pass_unchecked(gateway, mock):
     def choice(index, city):
         call = {"id": "c", "function": {"name": "weather", "arguments": json.dumps({"city": city})}}

@@ -5,6 +5,8 @@ import json
 import pytest
 
 import toolwire as tw
+from tests.porting.payloads import calls, chat, function, parts, port, result
+from toolwire.core.messages import ToolCall
 from toolwire.testing import MockProvider, Say
 
 OPEN = {"type": "object", "properties": {"a": {"type": "integer"}}, "additionalProperties": True}
@@ -47,3 +49,29 @@ def test_restore_reports_what_it_left_out_or_could_not_read():
     reply = {"type": "message", "content": [call, call], "stop_reason": "tool_use"}
     notes = converted.restore(reply).notes
     assert [note.code for note in notes] == ["duplicate-call", "broken-arguments"]
+
+
+NESTED = {"type": "array", "items": {"anyOf": [{"type": "integer"}, {"$ref": "#"}]}, "minItems": 1}
+
+
+@pytest.mark.parametrize("dialect", ["openai-responses", "anthropic", "gemini"])
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [(NESTED, [1, [2]], [1, []]), ({"enum": ["a", "b"]}, "a", {"value": "a"})],
+)
+def test_a_root_that_is_no_object_reaches_the_handler_as_value(
+    mock_provider, dialect, schema, good, bad
+):
+    tool = tw.Tool("t", "Takes it.", schema, handler=lambda value: [value], needs_approval=True)
+    mock_provider.script(Say(calls=[("t", {"value": bad}), ("t", {"value": good})]), "Done.")
+    agent = tw.Agent(mock_provider.model(dialect), [tool])
+    run = agent.run("Go.")
+    assert [call.args for call in run.pending] == [{"value": good}]
+    refused, ran = agent.resume(run, approve=[run.pending[0].id]).calls
+    assert (refused.error, ran.value) == ("INVALID_ARGUMENTS", [good])
+
+
+def test_an_earlier_call_to_such_a_tool_is_wrapped_too():
+    given = chat(calls(("c1", "t", "[1]")), result("c1"), tools=[function("t", NESTED)])
+    [call] = parts(port(given, "anthropic").payload, ToolCall, "anthropic")
+    assert call.args == {"value": [1]}

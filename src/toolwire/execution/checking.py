@@ -42,7 +42,10 @@ def check_call(
         raise Refused("TRUNCATED", "Your reply did not end normally, so none of its calls ran.")
     if call.name not in validators or (choice and not choice.permits(call.name)):
         raise _unavailable(call.name, validators, choice)
-    if (args := call.args) is None:
+    args = call.args
+    if args is None and call.written and call.written[1] != call.arguments and not call.free_text:
+        args = loads(call.arguments)  # The declared root is no object, and we have unwrapped it.
+    elif args is None:
         raise Refused("INVALID_JSON", f"The arguments must be one JSON object: {_flaw(call)}.")
     if call.extra and UNREADABLE in call.extra:
         raise invalid_arguments(Invalid([Problem("", call.extra[UNREADABLE])]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,8 @@ from toolwire.core.tools import Builtin, Declaration, Tool, ToolChoice, ToolSour
 from toolwire.execution.naming import kept_apart
 from toolwire.execution.runners import Runner
 from toolwire.porting.plan import Plan
+from toolwire.schema.nodes import possible_types
+from toolwire.schema.normalising import normalise
 from toolwire.schema.validation import Validator, validator
 from toolwire.state.breaker import Breaker
 from toolwire.state.stores import Store, StoreSpec, open_store
@@ -68,6 +71,8 @@ class Toolbox:
                 raise InputError(
                     f"Two tools are named {item.name!r}. Rename one: tool(function, name=...)."
                 )
+        self.tools = {name: _with_keywords(tool) for name, tool in self.tools.items()}
+        self._items = [self.tools[it.name] if isinstance(it, Tool) else it for it in self._items]
         self.declarations: list[Declaration | Builtin] = [
             item.declaration if isinstance(item, Tool) else item for item in self._items
         ]
@@ -155,6 +160,22 @@ class Toolbox:
                 for item in tools
             ]
             yield from kept_apart(groups)
+
+
+def _with_keywords(tool: Tool) -> Tool:
+    """A handler takes keyword arguments, so a root that is no object becomes the one, `value`."""
+    if tool.input_schema.get("type") == "object":
+        return tool
+    try:
+        schema = normalise(tool.input_schema)
+    except InputError:  # Compiling it gives the error, under the tool's name.
+        return tool
+    if not (types := possible_types(schema, schema)) or "object" in types:
+        return tool
+    from toolwire.schema.outputs import output_type
+
+    examples = [{"value": example} for example in tool.examples]
+    return dataclasses.replace(tool, input_schema=output_type(schema).schema, examples=examples)
 
 
 class _Validators(Mapping[str, Validator]):

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from toolwire.core.json import dumps
+from toolwire.core.json import dumps, loads
 from toolwire.core.messages import Part, ToolCall
 from toolwire.core.notes import Note
 from toolwire.core.tools import Declaration
@@ -83,7 +84,7 @@ class CallMap:
             name, arguments = call.written
         elif call.free_text and not free_text:
             arguments = as_input(arguments)
-        elif fit and fit.lowered and (args := call.args) is not None:
+        elif fit and fit.lowered and (args := _value(call)) is not None:
             encoded = fit.lowered.encode(args)
             if encoded != args:
                 arguments = dumps(encoded).decode()
@@ -134,6 +135,14 @@ class CallMap:
             written=(call.name, call.arguments),
             extra=extra,
         )
+
+
+def _value(call: ToolCall) -> Any:
+    """The arguments, of any type, since a declared root need not be an object."""
+    try:
+        return None if call.free_text else loads(call.arguments)
+    except ValueError:
+        return None
 
 
 def without_repeats(parts: Sequence[Part], notes: list[Note]) -> Sequence[Part]:
