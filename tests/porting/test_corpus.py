@@ -154,9 +154,10 @@ def test_replies_keep_their_text_calls_and_usage(source, target):
                 continue
             reply = tw.parse(body, target)
             assert reply.text == given.text, record["id"]
-            assert [c.name for c in reply.message.calls] == [c.name for c in given.message.calls], (
-                record["id"]
-            )
+            names = [call.name for call in given.message.calls]
+            if waits := re.search(r"answer its (\w*shell|apply_patch)_call", given.detail):
+                names += [] if source == target else [waits[1]]
+            assert [call.name for call in reply.message.calls] == names, record["id"]
             assert reply.usage.input_tokens == given.usage.input_tokens, record["id"]
 
 
