@@ -87,3 +87,11 @@ def test_a_validator_objects_at_the_path_that_the_model_wrote(wanted, answer, pa
 def test_what_cannot_be_an_output(wanted):
     with pytest.raises(InputError, match="output type"):
         output_type(wanted)
+
+
+def test_types_that_compare_equal_keep_their_own_schemas():
+    orders = [list[Literal["a", "b"]], list[Literal["b", "a"]]]
+    enums = [output_type(one).schema["properties"]["value"]["items"]["enum"] for one in orders]
+    assert enums == [["a", "b"], ["b", "a"]]
+    output_type(list[date]).schema.clear()
+    assert output_type(list[date]).schema["required"] == ["value"]

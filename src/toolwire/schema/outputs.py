@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args, get_origin
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
@@ -33,7 +33,7 @@ def output_type(wanted: Any) -> OutputType:
     """
     if isinstance(wanted, dict):
         return _from_schema(wanted)
-    found = _from_class(wanted) if isinstance(wanted, type) else _from_type(wanted)
+    found = _remembered(wanted) if _is_of_classes(wanted) else _from_type(wanted)
     return found._replace(schema=copied(found.schema))
 
 
@@ -77,8 +77,14 @@ def _from_type(wanted: Any) -> OutputType:
     return OutputType(name, {**root, "$defs": definitions} if definitions else root, build_object)
 
 
-# Only classes: `int | str` equals `str | int`, and would get its schema from a cache.
-_from_class = lru_cache(maxsize=128)(_from_type)
+_remembered = lru_cache(maxsize=128)(_from_type)
+
+
+def _is_of_classes(wanted: Any) -> bool:
+    """Such as `list[Order]`. `int | str` equals `str | int`, and would get its cached schema."""
+    if (origin := get_origin(wanted)) is None:
+        return isinstance(wanted, type)
+    return origin in (list, dict, set, tuple) and all(map(_is_of_classes, get_args(wanted)))
 
 
 def _from_schema(given: JSON) -> OutputType:
