@@ -46,7 +46,7 @@ async def send(post: Post, *, again: bool = False) -> Response:
     total = None if post.deadline is None else max(post.deadline - monotonic(), 1e-6)
     options["timeout"] = _timeouts(total, post.connect_timeout, post.timeout)
     # aiohttp warns of large bytes, and sends a file in pieces that leave the loop free.
-    body = post.body if len(post.body) < 2**20 else BytesIO(post.body)
+    body = aiohttp.BytesPayload(post.body) if len(post.body) < 2**20 else BytesIO(post.body)
     url = _url(route.server, post.target)
     token = _connection.set(None)
     try:
@@ -91,7 +91,8 @@ class _Response(Response):
             raise self._post.failure(error, connected=True) from None
 
     def close(self) -> None:
-        self._raw.close()  # aiohttp has already pooled a connection whose body ended.
+        if self._raw.connection:  # aiohttp has already pooled one whose body ended.
+            self._raw.close()
 
 
 class _Connector(aiohttp.TCPConnector):

@@ -95,12 +95,8 @@ class CallMap:
             text = f"The call to {call.name!r}, which is no legal name, is replayed as {name!r}."
             notes.append(Note("name-aliased", "rewritten", "", text))
         namespace = call.namespace if profile.namespaces else None
-        if (name, arguments, namespace, free_text) != (
-            call.name,
-            call.arguments,
-            call.namespace,
-            call.free_text,
-        ):
+        same = name == call.name and arguments == call.arguments
+        if not same or namespace != call.namespace or free_text != call.free_text:
             call = replace(
                 call, name=name, arguments=arguments, namespace=namespace, free_text=free_text
             )

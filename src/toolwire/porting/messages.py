@@ -33,7 +33,7 @@ PairKey = tuple[str, str, bool]
 _SILENCE = (Text(""),)
 
 
-class FittedMessage(Struct):
+class FittedMessage(Struct, gc=False):
     """What became of a message. It never refers to the message, which holds it as a memo."""
 
     #: Identifies the fitter that made it.
