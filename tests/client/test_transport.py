@@ -217,7 +217,7 @@ def test_a_stalled_handshake_ends_at_the_connect_timeout(face):
 def test_a_server_that_stops_reading_ends_at_the_timeout(face):
     with socket.create_server(("127.0.0.1", 0)) as deaf:
         url, bulk = f"http://127.0.0.1:{deaf.getsockname()[1]}", {"padding": "x" * 2**24}
-        options = {"timeout": 0.05, "connect_timeout": 0.5, "retries": 0, "extra_body": bulk}
+        options = {"timeout": 0.05, "connect_timeout": 3600, "retries": 0, "extra_body": bulk}
         with pytest.raises(NetworkError, match="raise timeout"):
             face(ask(Model("openai:m", base_url=url, **options)))
 

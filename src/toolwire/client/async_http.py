@@ -9,7 +9,6 @@ from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import lru_cache
-from io import BytesIO
 from math import inf
 from time import monotonic
 from typing import Any
@@ -21,7 +20,14 @@ from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from toolwire.client.routes import Address
-from toolwire.client.transport import IDLE_SECONDS, MAX_HEAD_BYTES, Post, Response, keep_alive
+from toolwire.client.transport import (
+    IDLE_SECONDS,
+    MAX_HEAD_BYTES,
+    PIECE_BYTES,
+    Post,
+    Response,
+    keep_alive,
+)
 
 #: A body this small is buffered whole, so sending it cannot stall.
 _BUFFERED_BYTES = 2**15
@@ -45,17 +51,16 @@ async def send(post: Post, *, again: bool = False) -> Response:
             headers = headers | route.proxy_headers
     total = None if post.deadline is None else max(post.deadline - monotonic(), 1e-6)
     options["timeout"] = _timeouts(total, post.connect_timeout, post.timeout)
-    # aiohttp warns of large bytes, and sends a file in pieces that leave the loop free.
-    body = aiohttp.BytesPayload(post.body) if len(post.body) < 2**20 else BytesIO(post.body)
     url = _url(route.server, post.target)
     token = _connection.set(None)
     try:
-        sending = session.post(url, data=body, headers=headers, **options)
         if len(post.body) < _BUFFERED_BYTES:
-            raw = await sending
+            body = aiohttp.BytesPayload(post.body)
+            raw = await session.post(url, data=body, headers=headers, **options)
         else:  # aiohttp times connecting and reading, but not sending.
-            async with asyncio.timeout(post.connect_timeout + 2 * post.timeout):
-                raw = await sending
+            headers = headers | {"content-length": str(len(post.body))}
+            async with asyncio.timeout(None) as timer:
+                raw = await session.post(url, data=_pieces(post, timer), headers=headers, **options)
     except _FAILURES as error:
         if _connection.get() == "reused" and isinstance(error, _CLOSED) and not again:
             return await send(post, again=True)
@@ -65,6 +70,16 @@ async def send(post: Post, *, again: bool = False) -> Response:
         with suppress(ValueError):  # The collector closes a dropped coroutine in any context.
             _connection.reset(token)
     return _Response(post, raw)
+
+
+async def _pieces(post: Post, timer: asyncio.Timeout) -> AsyncGenerator[bytes]:
+    now = asyncio.get_running_loop().time
+    for start in range(0, len(post.body), PIECE_BYTES):
+        with suppress(RuntimeError):  # The server has answered already.
+            timer.reschedule(now() + post.timeout)
+        yield post.body[start : start + PIECE_BYTES]
+    with suppress(RuntimeError):
+        timer.reschedule(None)
 
 
 @lru_cache(64)

@@ -26,6 +26,7 @@ from toolwire.client.transport import (
     IDLE_SECONDS,
     MAX_HEAD_BYTES,
     MAX_REPLY_BYTES,
+    PIECE_BYTES,
     Post,
     Response,
     keep_alive,
@@ -86,11 +87,13 @@ class _Response(Response):
         self._parser = HttpResponseParser(self)
         self._parser.set_dangerous_leniencies(**_LENIENCIES)
         try:
-            if (timeout := _within(post, post.timeout)) != self._socket.gettimeout():
-                self._socket.settimeout(timeout)
+            data = memoryview(_head(post) + post.body)
             # A server may answer, as with a 413, and hang up before it has read everything.
             with suppress(*_CLOSED):
-                self._socket.sendall(_head(post) + post.body)
+                for start in range(0, len(data), PIECE_BYTES):
+                    if (timeout := _within(post, post.timeout)) != self._socket.gettimeout():
+                        self._socket.settimeout(timeout)
+                    self._socket.sendall(data[start : start + PIECE_BYTES])
             while not self.status:
                 if self._size > MAX_HEAD_BYTES:
                     raise HttpParserError("its headers are too long")

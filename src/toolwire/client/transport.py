@@ -21,6 +21,8 @@ MAX_REPLY_BYTES = 128 * 2**20
 #: Routers forget a quiet connection without a word, so an older one is not used again.
 IDLE_SECONDS = 30
 MAX_HEAD_BYTES = 2**20
+#: A body is sent in pieces of this size, and `timeout` starts anew with each.
+PIECE_BYTES = 2**18
 
 
 @dataclass(slots=True)
