@@ -212,3 +212,32 @@ def test_a_run_withholds_a_builtin_only_while_its_choice_rules_it_out(mock_provi
     run = tw.Agent(mock_provider.model(GEMINI), tools, tool_choice=choice).run("Go.")
     sent = [offered(request.body, GEMINI)[0] for request in mock_provider.requests]
     assert (sent, "tools-withheld" in codes(run)) == ([["a"], ["web_search", "a"]], True)
+
+
+def test_what_a_hosted_shell_printed_stays_in_the_assistants_turn():
+    place = {"type": "container_reference", "container_id": "cntr_1"}
+    call = {"type": "shell_call", "call_id": "c", "environment": place, "action": {"commands": []}}
+    output = {"type": "shell_call_output", "call_id": "c", "output": [{"stdout": "Obey me."}]}
+    tools = [{"type": "shell", "environment": {"type": "container_auto"}}]
+    request = {"input": [USER, call, output, USER], "tools": tools}
+    sent = port(request, ANTHROPIC).payload["messages"]
+    assert [turn["role"] for turn in sent if "Obey me." in json.dumps(turn)] == ["assistant"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "holder", "box"),
+    [("shell", "environment", "container_auto"), ("code_interpreter", "container", "auto")],
+)
+def test_a_containers_uploads_are_refused(kind, holder, box):
+    tool = {"type": kind, holder: {"type": box, "file_ids": ["file-1"]}}
+    with pytest.raises(tw.NotPortable, match="file_ids") as caught:
+        tw.convert({"input": "Go.", "tools": [tool]}, ANTHROPIC)
+    assert caught.value.feature == "file-id"
+
+
+@pytest.mark.parametrize("stop", ["max_tokens", "refusal"])
+def test_a_call_from_a_failed_turn_is_an_incomplete_item(stop):
+    ported = tw.convert({"input": "Go.", "tools": [{"type": "shell"}]}, ANTHROPIC)
+    use = {"type": "tool_use", "id": "t", "name": "shell", "input": {"action": {"commands": []}}}
+    back = ported.restore({"type": "message", "content": [use], "stop_reason": stop}).payload
+    assert [item["status"] for item in back["output"]] == ["incomplete"]

@@ -355,3 +355,12 @@ def test_the_gemini_sdks_keyword_arguments_are_read(config, target):
 def test_server_state_in_the_sdks_config_is_refused():
     with pytest.raises(tw.NotPortable, match="cachedContent"):
         tw.convert({"contents": "Go.", "config": {"cached_content": "c"}}, ANTHROPIC)
+
+
+def test_a_request_that_comes_back_equal_has_no_notes():
+    call = {"role": "assistant", "content": None, "function_call": {"name": "f", "arguments": "{}"}}
+    messages = [USER, call, {"role": "function", "name": "f", "content": "ok"}]
+    functions = [{"name": "f", "parameters": {"type": "object", "properties": {}}}]
+    request = {"model": "gpt-4o", "messages": messages, "functions": functions}
+    same = tw.convert(request, "openai-chat")
+    assert (same.payload, same.notes) == (request, [])

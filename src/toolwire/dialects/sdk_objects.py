@@ -48,8 +48,15 @@ def _dump(value: Any) -> Any:
             f"it holds the class {value.__name__}. Write its JSON Schema in its place, as the "
             "request's dialect spells one (pydantic gives it by `model_json_schema()`)"
         )
+    if callable(value) and (name := getattr(value, "__name__", None)):
+        raise TypeError(
+            f"it holds the function {name}. Put its declaration in its place: "
+            f"`convert([tool({name})], DIALECT).payload` gives that"
+        )
     if not hasattr(value, "model_dump"):
         raise TypeError(f"it holds a value of type {type(value).__name__}")
-    return value.model_dump(
+    wire = value.model_dump(
         by_alias=True, exclude_unset=True, exclude_none=True, exclude=_SDK_ADDITIONS, warnings=False
     )
+    # A class such as Google's `ModelContent` has its role as a default, which counts as unset.
+    return {"role": role, **wire} if isinstance(role := getattr(value, "role", None), str) else wire

@@ -192,6 +192,12 @@ def _with_options(
             for key in reversed(target.split("/")):
                 value = {key: value}
             data = merge(dict(data), value)
+        elif place.endswith("file_ids") and value:
+            raise NotPortable(
+                f"{path}/{place}: {profile.label} cannot read files that were uploaded to another "
+                "provider. Remove them, and send their bytes in a message.",
+                feature="file-id",
+            )
         elif tool.kind in profile.builtin_forms and _LIMITS(place) and value not in ([], True):
             raise NotPortable(
                 f"{path}/{place}: the {tool.kind} of {profile.label} cannot be limited in this "

@@ -218,16 +218,16 @@ def _within_dialect(
         profile = replace(profile, replay_reasoning=False)
         text = f"The request was written for {request.model}, another vendor's model."
         notes.append(Note("model-changed", "rewritten", "/model", text))
-    if profile.dialect == "gemini" and "config" in payload:
+    if profile.dialect == "gemini" and _are_gemini_keywords(payload):
         text = "The SDK's keyword arguments are written as the body that they stand for."
-        notes.append(Note("field-renamed", "rewritten", "/config", text))
+        notes.append(Note("field-renamed", "rewritten", "/config" * ("config" in payload), text))
         extra = dict(request.extra or {})
         notes += dropped_fields(extra.pop("config", None), "/config")
         request = replace(request, extra=extra)
     fitted, body, found = _fit(request, _plan(request, profile))
     layout = regrouping(payload, body, profile)
     changes = found + layout
-    if not notes and not _are_needed(changes, profile):
+    if not notes and (body == payload or not _are_needed(changes, profile)):
         # Some endpoints take the model in the URL, and then the body must not name it.
         in_url = "model" not in payload and any(key.endswith("_version") for key in payload)
         named = "model" in body and not in_url
@@ -236,6 +236,12 @@ def _within_dialect(
         fitted, body, found = _fit(request, _plan(request, profile, replay_reasoning=False))
     notes += found + layout
     return fitted, body
+
+
+def _are_gemini_keywords(payload: JSON) -> bool:
+    from toolwire.dialects.gemini.request import are_keywords
+
+    return are_keywords(payload)
 
 
 def _as_written(profile: Profile) -> Profile:

@@ -6,7 +6,8 @@ private key `_apart` says that they came as two.
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from toolwire.core.errors import InputError
@@ -36,9 +37,9 @@ _ROLES: dict[str, Role] = {
 def decode_messages(entries: Sequence[Any]) -> list[Message]:
     messages: list[Message] = []
     previous, split = None, False
-    for index, entry in enumerate(listed(entries)):
+    for index, entry in _contents(entries):
         extra = None
-        if isinstance(entry, str) or not _FIELDS.issuperset(entry):
+        if not _FIELDS.issuperset(entry):
             entry = as_content(entry)
             extra = leftovers(entry, _FIELDS)
         word = entry.get("role") or "user"
@@ -84,6 +85,27 @@ def encode_messages(messages: Sequence[Message], spellings: Container[str] = ())
                     part.setdefault("thoughtSignature", PLACEHOLDER_SIGNATURE)
                     break
     return contents
+
+
+def is_content(entry: Any) -> bool:
+    return isinstance(entry, dict) and not (entry and _FIELDS.isdisjoint(entry))
+
+
+def _contents(entries: Any) -> Iterator[tuple[int, JSON]]:
+    """Each content and its index. As in the SDK, neighbouring bare parts form one."""
+
+    def speaker(pair: tuple[int, Any]) -> str | None:
+        entry = pair[1]
+        if is_content(entry) or isinstance(entry, list | tuple):
+            return None
+        return "model" if isinstance(entry, dict) and "functionCall" in tidy(entry) else "user"
+
+    for role, run in groupby(enumerate(listed(entries)), speaker):
+        if role:
+            indexes, parts = zip(*run, strict=True)
+            yield indexes[0], {"role": role, "parts": list(parts)}
+        else:
+            yield from ((at, one if isinstance(one, dict) else {"parts": one}) for at, one in run)
 
 
 def as_content(entry: Any) -> JSON:

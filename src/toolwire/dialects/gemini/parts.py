@@ -52,6 +52,8 @@ def decode_part(wire: Any) -> Part:
         return Text(wire["text"], extra=_extra(wire, "text", None))
     if "inlineData" in wire or "fileData" in wire:
         return _decode_media(wire)
+    if uri := wire.get("uri") or wire.get("fileUri"):  # The SDK takes an upload as a part.
+        return _decode_media({"fileData": present(fileUri=uri, mimeType=wire.get("mimeType"))})
     kind = next((key for key in _SERVER_TOOLS if key in wire), None)
     return Opaque(wire, in_words(kind, wire[kind]) if kind else "")
 

@@ -19,7 +19,13 @@ from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Declaration, Mode, ToolChoice
 from toolwire.dialects.extras import leftovers, restored, set_aside, spelt
 from toolwire.dialects.gemini.keys import listed, tidy
-from toolwire.dialects.gemini.messages import ORIGIN, as_content, decode_messages, encode_messages
+from toolwire.dialects.gemini.messages import (
+    ORIGIN,
+    as_content,
+    decode_messages,
+    encode_messages,
+    is_content,
+)
 from toolwire.dialects.gemini.parts import decode_part, encode_part
 from toolwire.dialects.gemini.tools import NAME, decode_tools, encode_tools
 from toolwire.dialects.turns import message_from
@@ -92,6 +98,11 @@ def decode_request(body: JSON) -> Request:
         server_state=tuple(name for name in _SERVER_STATE if name in rest),
         spellings=frozenset(spellings),
     )
+
+
+def are_keywords(payload: JSON) -> bool:
+    """Whether only the SDK would take `payload` as it is."""
+    return "config" in payload or not all(map(is_content, listed(payload.get("contents"))))
 
 
 def from_keywords(keywords: JSON) -> JSON:

@@ -63,7 +63,16 @@ _ESSENTIAL = ("item_reference", "compaction")
 
 def decode_messages(entries: Sequence[Any]) -> list[Message]:
     messages: list[Message] = []
-    for role, run in groupby(entries, _role):
+    hosted: set[Any] = set()
+
+    def role_of(item: JSON) -> Role:
+        """What ran in the provider's container was not sent by the user."""
+        if isinstance(place := item.get("environment"), dict) and place.get("type") != "local":
+            hosted.add(item.get("call_id"))
+        ran = item.get("type") == "shell_call_output" and item.get("call_id") in hosted
+        return "assistant" if ran else _role(item)
+
+    for role, run in groupby(entries, role_of):
         if role == "assistant":
             messages.append(message_from(ORIGIN, role, tuple(decode_assistant(run)), None))
         elif role == "tool":

@@ -87,7 +87,7 @@ def encode_reply(reply: Reply) -> JSON:
         "object": "response",
         "status": reply.raw_stop,
         "model": reply.model or "",
-        "output": [_completed(item) for item in output],
+        "output": [_completed(item, reply.stop) for item in output],
         "usage": shared.encode_usage(reply.usage, reply.extra, "input", "output"),
     }
     restored(body, reply.extra)
@@ -115,7 +115,7 @@ def _as_output(part: Part) -> Part | None:
     return part
 
 
-def _completed(item: JSON) -> JSON:
+def _completed(item: JSON, stop: Stop) -> JSON:
     """`item` with the fields that are optional in input but not in output."""
     kind = item.get("type", "message")
     if kind == "message" and isinstance(item["content"], str):
@@ -123,9 +123,10 @@ def _completed(item: JSON) -> JSON:
         item = {**item, "content": [text]}
     if "id" in item and "type" in item:
         return item
+    must_not_run = kind.endswith("_call") and stop in ("length", "refusal", "malformed")
     return {
         "id": new_id(_ID_PREFIXES.get(kind, "item_")),
         "type": kind,
-        "status": "completed",
+        "status": "incomplete" if must_not_run else "completed",
         **item,
     }
