@@ -54,7 +54,10 @@ class Sent:
     def encode(self, writer: Codec, request: Request) -> JSON:
         field = writer.MESSAGES_FIELD
         if added := self._added(request):
-            more = writer.encode_request(replace(request, messages=added))[field]
+            if request.spellings:  # Some of them change how messages are written.
+                more = writer.encode_request(replace(request, messages=added))[field]
+            else:
+                more = writer.encode_messages(added)
             body = {**self.body, field: self.body[field] + _as_text(more)}
         else:
             body = writer.encode_request(request)

@@ -203,13 +203,14 @@ def _connect(post: Post) -> HTTPConnection:
 
 
 def _take(route: Route) -> HTTPConnection | None:
-    with suppress(KeyError, IndexError):
-        while True:
+    while True:
+        try:
             connection, used = _idle[route].pop()
-            if monotonic() - used < IDLE_SECONDS and connection.is_connected:
-                return connection
-            connection.close()
-    return None
+        except LookupError:
+            return None
+        if monotonic() - used < IDLE_SECONDS and connection.is_connected:
+            return connection
+        connection.close()
 
 
 def _give_back(route: Route, connection: HTTPConnection) -> None:

@@ -186,7 +186,7 @@ def _plan(request: Request, profile: Profile, **rules: bool) -> Plan:
     # A payload does not say what its reasoning was bound to, so there is nothing to compare.
     profile = replace(profile, prefix_bound=False, **rules)
     withheld = to_withhold(request, request.tools, profile)
-    return Plan(profile, request.tools, request.output, withheld=withheld)
+    return Plan(profile, request.tools, request.output, withheld=withheld, own=True)
 
 
 def _fit(request: Request, plan: Plan, shared: bool = True) -> tuple[Fitted, JSON, list[Note]]:

@@ -39,7 +39,7 @@ def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> li
 def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note]) -> JSON | None:
     """The request's own fields that the target reads, over those that it `needed` anyway."""
     extra = request.extra or {}
-    if request.dialect not in (None, profile.dialect):
+    if extra and request.dialect not in (None, profile.dialect):
         if request.server_state:
             raise NotPortable(
                 f"/{request.server_state[0]} points to state on the provider's server, which "

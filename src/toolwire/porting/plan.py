@@ -66,7 +66,7 @@ class Plan:
 
     `issuer` names the endpoint, which alone is sent the opaque state that it gave. `auto_cache`
     places prompt-cache markers in requests that have none. `withheld` holds the places of built-ins
-    that a tool choice rules out.
+    that a tool choice rules out. `own` says that nobody else holds the tools' schemas.
     """
 
     def __init__(
@@ -78,6 +78,7 @@ class Plan:
         issuer: str | None = None,
         auto_cache: bool = False,
         withheld: frozenset[int] = frozenset(),
+        own: bool = False,
     ) -> None:
         self.profile, self._issuer, self._auto_cache = profile, issuer, auto_cache
         self._given = (tuple(tools), output)
@@ -86,7 +87,7 @@ class Plan:
         self._narrower: Plan | None = None
         notes: list[Note] = []
         lowering = lower_output(output, profile, bool(tools))
-        self._tools = Toolset(profile, tools, lowering, notes, withheld)
+        self._tools = Toolset(profile, tools, lowering, notes, withheld, own)
         self.tools = fit_tool_markers(self._tools.wire, profile, auto_cache, notes)
         self.output = fit_output(output, lowering, profile, bool(tools), notes)
         self.notes = tuple(dict.fromkeys(notes))

@@ -32,10 +32,11 @@ def lower_for(
     owner: str,
     rules: str | None = None,
     reencode: bool = True,
+    own: bool = False,
 ) -> Lowering:
     """`schema` in strict mode if that is asked for, or is the default and costs nothing.
 
-    `rules` replace the profile's schema rules, in either mode.
+    `rules` replace the profile's schema rules, in either mode. `own` is as for `lower`.
     """
     refusal = None
     if strict or (strict is None and profile.strict_by_default):
@@ -46,7 +47,8 @@ def lower_for(
                 return Lowering(schema, owner, lowered, True)
             why = f"Strict mode on {profile.label} cannot hold the schema as it is"
         refusal = ("strict-unavailable", why) if strict else None
-    return Lowering(schema, owner, _lower(schema, rules or profile.schema, owner), False, refusal)
+    lowered = _lower(schema, rules or profile.schema, owner, own)
+    return Lowering(schema, owner, lowered, False, refusal)
 
 
 def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering | None) -> None:
@@ -74,8 +76,8 @@ def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering 
         each.lowered, each.strict = _lower(each.declared, profile.schema, each.owner), False
 
 
-def _lower(schema: JSON, rules: str, owner: str) -> Lowered:
+def _lower(schema: JSON, rules: str, owner: str, own: bool = False) -> Lowered:
     try:
-        return lower(schema, schema_rules(rules))
+        return lower(schema, schema_rules(rules), own=own)
     except InputError as error:
         raise InputError(f"{owner}: {error}") from None

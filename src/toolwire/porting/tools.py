@@ -36,6 +36,7 @@ class Toolset:
         output: Lowering | None,
         notes: list[Note],
         withheld: frozenset[int],
+        own: bool,
     ) -> None:
         self._profile, self._notes = profile, notes
         self._legal = matcher(profile.name_pattern)
@@ -55,6 +56,7 @@ class Toolset:
                 f"Tool {tool.name!r}",
                 profile.openapi_schema if self._is_openapi(tool) else None,
                 profile.strict_reencodes,
+                own,
             )
             for key, tool in declared.items()
             if not (tool.free_text and profile.free_text_tools)

@@ -187,8 +187,10 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
         if len(parts) == 1 and not (only := parts[0]).extra and not message.extra:
             # Most messages are one item, with nothing to put back.
             if type(only) is Text:
-                item = {"role": role, "content": only.text}
-                items.append({"type": "message", **item} if role == "assistant" else item)
+                if role == "assistant":
+                    items.append({"type": "message", "role": role, "content": only.text})
+                else:
+                    items.append({"role": role, "content": only.text})
                 continue
             if type(only) is not Media:
                 items.append(_encode_item(only))
