@@ -127,3 +127,9 @@ def test_ranking_reads_any_script_and_no_query_syntax(text, expected):
         named("menu", "The cafe's dishes"),
     ]
     assert [tool.name for tool in Index(tools).best(text, 1)] == expected
+
+
+def test_arguments_that_are_no_json_are_refused_through_the_helper_too(mock_provider):
+    mock_provider.script(through_helper("refund", "five euros"), "Done.")
+    agent = tw.Agent(mock_provider.model("gemini"), [*crowd(20), refund], max_tools=4)
+    assert codes(agent.run("Go.")) == ["INVALID_JSON"]

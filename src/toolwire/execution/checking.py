@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import msgspec
 
@@ -42,11 +43,8 @@ def check_call(
         raise Refused("TRUNCATED", "Your reply did not end normally, so none of its calls ran.")
     if call.name not in validators or (choice and not choice.permits(call.name)):
         raise _unavailable(call.name, validators, choice)
-    args = call.args
-    if args is None and call.written and call.written[1] != call.arguments and not call.free_text:
-        args = loads(call.arguments)  # The declared root is no object, and we have unwrapped it.
-    elif args is None:
-        raise Refused("INVALID_JSON", f"The arguments must be one JSON object: {_flaw(call)}.")
+    if (args := call.args) is None:
+        args = _unwrapped(call)
     if call.extra and UNREADABLE in call.extra:
         raise invalid_arguments(Invalid([Problem("", call.extra[UNREADABLE])]))
     try:
@@ -74,9 +72,14 @@ def _unavailable(name: str, declared: Mapping[str, object], choice: ToolChoice |
     return Refused("UNKNOWN_TOOL", f"Tool {name[:200]!r} {cause}.", available_tools=names)
 
 
-def _flaw(call: ToolCall) -> str:
+def _unwrapped(call: ToolCall) -> Any:
+    """Arguments that are no object pass only if we took them out of the one that the model sent."""
+    flaw = "these are another kind of value"
     try:
-        loads(call.arguments)
+        value = loads(call.arguments)
     except ValueError as error:
-        return str(error)
-    return "these are another kind of value"
+        flaw = str(error)
+    else:
+        if call.written and call.written[1] != call.arguments and not call.free_text:
+            return value
+    raise Refused("INVALID_JSON", f"The arguments must be one JSON object: {flaw}.")
