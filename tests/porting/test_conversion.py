@@ -364,3 +364,10 @@ def test_a_request_that_comes_back_equal_has_no_notes():
     request = {"model": "gpt-4o", "messages": messages, "functions": functions}
     same = tw.convert(request, "openai-chat")
     assert (same.payload, same.notes) == (request, [])
+
+
+def test_a_request_that_comes_back_equal_keeps_its_warning():
+    tool = {"type": "function", "parameters": {"type": "object", "properties": {}}, "strict": False}
+    tools = [{**tool, "name": f"tool_{number}"} for number in range(300)]
+    request = {"model": "gpt-5.2", "input": "Go.", "tools": tools}
+    assert codes(tw.convert(request, "openai-responses")) == {"unverified-limit"}

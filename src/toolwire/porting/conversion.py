@@ -227,7 +227,8 @@ def _within_dialect(
     fitted, body, found = _fit(request, _plan(request, profile))
     layout = regrouping(payload, body, profile)
     changes = found + layout
-    if not notes and (body == payload or not _are_needed(changes, profile)):
+    undone = body == payload and all(note.level == "rewritten" for note in changes)
+    if not notes and (undone or not _are_needed(changes, profile)):
         # Some endpoints take the model in the URL, and then the body must not name it.
         in_url = "model" not in payload and any(key.endswith("_version") for key in payload)
         named = "model" in body and not in_url
