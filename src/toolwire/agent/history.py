@@ -20,8 +20,7 @@ def unreported(messages: Sequence[Message], box: Toolbox) -> Iterator[str]:
         if (tool := box.tools.get(call.name)) and tool.handler and not tool.idempotent:
             try:
                 args, _ = check_call(call, "tool_calls", box.validators, None)
-                complete = box.validators[call.name].with_defaults(args)
-                yield from vet(call, box.runner(call.name), args, complete, {}).keys
+                yield from vet(call, box, args, {}).keys
             except Refused:  # Its repeat would be refused as well.
                 continue
 

@@ -56,6 +56,16 @@ def merge(base: JSON, extra: JSON | None) -> JSON:
     return base
 
 
+def nested(path: str, value: Any) -> JSON:
+    """An object that holds `value` at `path`.
+
+    >>> nested("text/verbosity", "low")
+    {'text': {'verbosity': 'low'}}
+    """
+    key, _, rest = path.partition("/")
+    return {key: nested(rest, value) if rest else value}
+
+
 def _well_formed(value: Any) -> Any:
     match value:
         case str():

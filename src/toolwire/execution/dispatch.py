@@ -114,11 +114,9 @@ class Dispatch:
         return ready
 
     def _check(self, call: ToolCall, earlier: dict[str, list[ValidCall]]) -> ValidCall:
-        validators = self.box.validators
-        args, repairs = check_call(call, self.stop, validators, self.choice)
+        args, repairs = check_call(call, self.stop, self.box.validators, self.choice)
         self.notes += repairs
-        complete = validators[call.name].with_defaults(args)
-        return vet(call, self.box.runner(call.name), args, complete, earlier)
+        return vet(call, self.box, args, earlier)
 
     def _approval(self, valid: ValidCall) -> Flow[bool]:
         call, ledger = valid.call, self.ledger

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -15,6 +15,9 @@ from toolwire.execution.checking import Refused, invalid_arguments
 from toolwire.execution.identity import identity
 from toolwire.execution.runners import Runner, log_failure
 from toolwire.schema.problems import Invalid
+
+if TYPE_CHECKING:
+    from toolwire.execution.toolbox import Toolbox
 
 
 @dataclass(slots=True)
@@ -56,10 +59,9 @@ class ValidCall:
             return True
 
 
-def vet(
-    call: ToolCall, runner: Runner, args: JSON, complete: JSON, earlier: dict[str, list[ValidCall]]
-) -> ValidCall:
+def vet(call: ToolCall, box: Toolbox, args: JSON, earlier: dict[str, list[ValidCall]]) -> ValidCall:
     """Bind valid `args`, or raise `Refused`. `earlier` holds the turn's calls by identity."""
+    complete, runner = box.validators[call.name].with_defaults(args), box.runner(call.name)
     bind = runner.binding.bind
     try:
         keywords = bind(args)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from toolwire.core.errors import NotPortable
-from toolwire.core.json import JSON, merge
+from toolwire.core.json import JSON, merge, nested
 from toolwire.core.notes import Note
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
@@ -71,9 +71,8 @@ def fit_builtins(
     mixed = len(given) < len(tools)
     unmixable = profile.mixed_tools is None and profile.is_certain("mixed_tools")
     for index in sorted(withheld & given.keys()):
-        text = (
-            f"The tool choice rules out {given.pop(index).kind}, so {profile.label} is not sent it."
-        )
+        tool = given.pop(index)
+        text = f"The tool choice rules out {tool.kind}, so {profile.label} is not sent it."
         notes.append(Note("tools-withheld", "rewritten", "/tool_choice", text))
     searches = any(tool.kind == "web_search" for tool in given.values())
     fitted: dict[object, tuple[int, Builtin]] = {}
@@ -189,9 +188,7 @@ def _with_options(
         if place in ("type", "name", "_at", "environment/type") or value == usual.get(place):
             continue
         if target := targets.get(meanings.get(place, "")):
-            for key in reversed(target.split("/")):
-                value = {key: value}
-            data = merge(dict(data), value)
+            data = merge(dict(data), nested(target, value))
         elif place.endswith("file_ids") and value:
             raise NotPortable(
                 f"{path}/{place}: {profile.label} cannot read files that were uploaded to another "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from toolwire.core.errors import NotPortable
-from toolwire.core.json import JSON, merge
+from toolwire.core.json import JSON, merge, nested
 from toolwire.core.messages import Media, Part, Text
 from toolwire.core.notes import Note
 from toolwire.core.requests import Request
@@ -81,7 +81,5 @@ def _moved(extra: JSON, paths: dict[str, str]) -> tuple[JSON, JSON]:
             value, rest = holder.get(inner), leftovers(holder, (inner,))
         if value is not None:
             extra = leftovers({**extra, key: rest}, ()) or {}
-            for name in reversed(target.split("/")):
-                value = {name: value}
-            merge(moved, value)
+            merge(moved, nested(target, value))
     return moved, extra
