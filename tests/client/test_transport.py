@@ -371,13 +371,13 @@ def test_the_blocking_face_imports_nothing_heavy(wire):
     assert program(wire(), code, "-W", "error") == "hi set()\n"
 
 
-def test_sessions_close_themselves_without_a_warning(wire):
+def test_pools_close_themselves_without_a_warning(wire):
     code = """
 import asyncio, gc
 for _ in range(3):
     print(asyncio.run(model.agenerate('?')).text)
     gc.collect()
-print(len(tw.client.async_http._sessions))
+print(len(tw.client.async_http._pools))
 asyncio.new_event_loop().run_until_complete(model.agenerate('?'))
 """
     assert program(wire(), code, "-W", "error", "-W", "ignore:unclosed event") == "hi\nhi\nhi\n0\n"
@@ -391,7 +391,7 @@ for _ in range(3):
     loop.run_until_complete(model.agenerate('?'))
     loop.close()
     gc.collect()
-print(len(tw.client.async_http._sessions))
+print(len(tw.client.async_http._pools))
 """
     assert program(wire(), code) == "1\n"
 

@@ -26,15 +26,14 @@ from toolwire.client.transport import (
     IDLE_SECONDS,
     MAX_HEAD_BYTES,
     MAX_REPLY_BYTES,
+    MAX_ROUTES,
     PIECE_BYTES,
     Post,
     Response,
     keep_alive,
 )
-from toolwire.core.errors import InputError
 
 _MAX_IDLE = 100
-_MAX_ROUTES = 64
 _FAILURES = (OSError, http.client.HTTPException, HTTPError, HttpParserError, HttpParserUpgrade)
 _CLOSED = (ConnectionError, SSLEOFError)
 _EITHER_WRAPPER = 32 + zlib.MAX_WBITS
@@ -87,11 +86,11 @@ class _Response(Response):
         self._parser = HttpResponseParser(self)
         self._parser.set_dangerous_leniencies(**_LENIENCIES)
         try:
-            data = memoryview(_head(post) + post.body)
+            data = post.message()
             # A server may answer, as with a 413, and hang up before it has read everything.
             with suppress(*_CLOSED):
                 for start in range(0, len(data), PIECE_BYTES):
-                    if (timeout := _within(post, post.timeout)) != self._socket.gettimeout():
+                    if (timeout := post.within(post.timeout)) != self._socket.gettimeout():
                         self._socket.settimeout(timeout)
                     self._socket.sendall(data[start : start + PIECE_BYTES])
             while not self.status:
@@ -129,7 +128,7 @@ class _Response(Response):
 
     def _receive(self) -> None:
         if self._post.deadline is not None:
-            self._socket.settimeout(_within(self._post, self._post.timeout))
+            self._socket.settimeout(self._post.within(self._post.timeout))
         if data := self._counted(self._socket.recv(2**16)):
             try:
                 self._parser.feed_data(data)
@@ -161,28 +160,8 @@ class _Response(Response):
         self._ended = bool(self.status)
 
 
-def _head(post: Post) -> bytes:
-    """Sent in one write with the body, which wakes the server once."""
-    route, target = post.route, post.target
-    headers = {"host": route.server.authority, **post.headers, "content-length": len(post.body)}
-    if route.proxy and route.server.scheme == "http":
-        target, headers = f"{route.server}{target}", {**headers, **route.proxy_headers}
-    lines = [f"POST {target} HTTP/1.1", *[f"{name}: {value}" for name, value in headers.items()]]
-    if not "".join(lines).isprintable():
-        raise InputError("A header or the URL holds a line break or a control character.")
-    return "\r\n".join([*lines, "\r\n"]).encode("latin-1")
-
-
-def _within(post: Post, seconds: float) -> float:
-    if post.deadline is None:
-        return seconds
-    if (left := post.deadline - monotonic()) <= 0:
-        raise TimeoutError
-    return min(seconds, left)
-
-
 def _connect(post: Post) -> HTTPConnection:
-    route, timeout = post.route, _within(post, post.connect_timeout)
+    route, timeout = post.route, post.within(post.connect_timeout)
     server, proxy, tls = route.server, route.proxy, route.tls
     first = proxy or server
     connection: HTTPConnection
@@ -215,7 +194,7 @@ def _take(route: Route) -> HTTPConnection | None:
 
 def _give_back(route: Route, connection: HTTPConnection) -> None:
     if (idle := _idle.get(route)) is None:
-        if len(_idle) >= _MAX_ROUTES:
+        if len(_idle) >= MAX_ROUTES:
             close_idle()
         idle = _idle.setdefault(route, deque())
     if len(idle) < _MAX_IDLE:

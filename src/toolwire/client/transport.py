@@ -10,17 +10,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
+from time import monotonic
 from types import ModuleType
 from typing import Any
 
 from toolwire.client.routes import Route
-from toolwire.core.errors import BadReplyError, NetworkError
+from toolwire.core.errors import BadReplyError, InputError, NetworkError
 from toolwire.core.flow import Effect
 
 MAX_REPLY_BYTES = 128 * 2**20
 #: Routers forget a quiet connection without a word, so an older one is not used again.
 IDLE_SECONDS = 30
 MAX_HEAD_BYTES = 2**20
+MAX_ROUTES = 64
 #: A body is sent in pieces of this size, and `timeout` starts anew with each.
 PIECE_BYTES = 2**18
 
@@ -47,6 +49,25 @@ class Post(Effect):
 
     def aperform(self) -> Any:
         return _face("async_http").send(self)
+
+    def message(self) -> memoryview:
+        """The head and the body together, since one write wakes the server once."""
+        route, target, body = self.route, self.target, self.body
+        headers = {"host": route.server.authority, **self.headers, "content-length": len(body)}
+        if route.proxy and route.server.scheme == "http":
+            target, headers = f"{route.server}{target}", {**headers, **route.proxy_headers}
+        lines = [f"POST {target} HTTP/1.1", *[f"{name}: {text}" for name, text in headers.items()]]
+        if not "".join(lines).isprintable():
+            raise InputError("A header or the URL holds a line break or a control character.")
+        return memoryview("\r\n".join([*lines, "\r\n"]).encode("latin-1") + body)
+
+    def within(self, seconds: float) -> float:
+        """A wait of `seconds`, cut short by the deadline. Raises `TimeoutError` past that."""
+        if self.deadline is None:
+            return seconds
+        if (left := self.deadline - monotonic()) <= 0:
+            raise TimeoutError
+        return min(seconds, left)
 
     def failure(self, cause: BaseException, *, connected: bool) -> NetworkError:
         """The error for a cause from the socket or TLS layer, the same on both faces."""
