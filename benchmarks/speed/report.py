@@ -12,6 +12,9 @@ WORKLOADS = {
     "burst": ("100 KB of arguments in 5,000 events, at once", 5),
     "trickle": ("The same, one event at a time", 3),
     "concurrent": ("200 concurrent async rounds", 4),
+    "cold-async": ("Cold start, async", 2),
+    "round-async": ("One async round", 2),
+    "trickle-async": ("One event at a time, async", 2),
     "convert": ("Convert 12 tools and 20 messages", 2),
     "convert-unseen": ("The same, with schemas never seen before", 2),
 }

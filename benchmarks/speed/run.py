@@ -54,6 +54,8 @@ ENVIRONMENT = dict.fromkeys(
 def takes_part(contender, workload):
     if workload.startswith("convert"):
         return contender in ("toolwire", "litellm", "llm-rosetta")
+    if workload.endswith("-async"):  # The other peers are built on these.
+        return contender in ("toolwire", "sdk", "sdk-aiohttp", "bare")
     if contender == "bare":
         return workload in ("trickle", "concurrent")
     return workload == "concurrent" if contender == "sdk-aiohttp" else contender != "llm-rosetta"
@@ -105,7 +107,7 @@ def measure(pythons, workload, dialect, port, repeats):
     def start(name):
         return Worker(pythons[name], name, workload, dialect, port)
 
-    if workload == "cold":
+    if workload.startswith("cold"):
         turns = [{name: start(name).close() for name in pythons} for _ in range(repeats)]
         ranked = {n: sorted((t[n] for t in turns), key=lambda r: r.get("ms", 0)) for n in pythons}
         return {name: results[repeats // 2] for name, results in ranked.items()}

@@ -48,19 +48,36 @@ def trickle(client):
     return burst(client, paced=True)
 
 
-def concurrent(client):
+def on_a_loop(client, work):
     import asyncio
 
     async def build():
         return client(functions(12, is_async=True), is_async=True)
 
-    async def rounds():
-        for text in await asyncio.gather(*(arun(prompt(3, parallel=3)) for _ in range(200))):
+    loop = asyncio.new_event_loop()
+    built = loop.run_until_complete(build())
+    return lambda: loop.run_until_complete(work(built))
+
+
+def concurrent(client, runs=200):
+    import asyncio
+
+    async def rounds(built):
+        for text in await asyncio.gather(*(built.arun(prompt(3, parallel=3)) for _ in range(runs))):
             expect(text, answer(12, 3))
 
-    loop = asyncio.new_event_loop()
-    arun = loop.run_until_complete(build()).arun
-    return lambda: loop.run_until_complete(rounds())
+    return on_a_loop(client, rounds)
+
+
+def round_async(client):
+    return concurrent(client, runs=1)
+
+
+def trickle_async(client):
+    async def stream(built):
+        expect(await built.astream(prompt(1, events=5000, paced=True)), answer(12, 1))
+
+    return on_a_loop(client, stream)
 
 
 def conversion(module, target, unseen):
@@ -99,7 +116,8 @@ def prepare(contender, workload, dialect, port):
     if workload.startswith("convert"):
         return conversion(module, dialect, unseen=workload == "convert-unseen")
     url = scenario.base_url(dialect, port)
-    build = round_ if workload in ("cold", "round") else globals()[workload]
+    name = workload.replace("cold", "round").replace("-", "_")
+    build = round_ if name == "round" else globals()[name]
     return timed(build(lambda tools, **options: module.client(dialect, url, tools, **options)))
 
 

@@ -6,9 +6,10 @@ from scenario import declarations
 
 
 class HandLoop:
-    """A subclass gives `send(messages)`, `read(reply)`, `streamed(messages)` and `results(done)`.
+    """A subclass gives `send(messages)`, `read(reply)`, `fold()` and `results(done)`.
 
-    `read` and `streamed` return the turn's messages, its text, and its (id, name, args) calls.
+    `read` returns the turn's messages, its text, and its (id, name, args) calls. `fold` is sent a
+    stream's events and then None, and yields the same.
     """
 
     def __init__(self, functions):
@@ -18,11 +19,20 @@ class HandLoop:
     def user(self, text):
         return {"role": "user", "content": text}
 
+    def events(self, messages):
+        return self.send(messages, stream=True)
+
+    def streamed(self, events):
+        next(folding := self.fold())
+        for event in events:
+            folding.send(event)
+        return folding.send(None)
+
     def run(self, prompt, history=()):
         return self._loop([*history, self.user(prompt)], lambda sent: self.read(self.send(sent)))
 
     def stream(self, prompt):
-        return self._loop([self.user(prompt)], self.streamed)[0]
+        return self._loop([self.user(prompt)], lambda sent: self.streamed(self.events(sent)))[0]
 
     def _loop(self, messages, ask):
         while True:
@@ -33,10 +43,19 @@ class HandLoop:
             done = [(id, name, self.functions[name](**args)) for id, name, args in calls]
             messages += self.results(done)
 
-    async def arun(self, prompt):
+    def astream(self, prompt):
+        return self.arun(prompt, stream=True)
+
+    async def arun(self, prompt, stream=False):
         messages = [self.user(prompt)]
         while True:
-            said, text, calls = self.read(await self.send(messages))
+            if stream:
+                next(folding := self.fold())
+                async for event in await self.events(messages):
+                    folding.send(event)
+                said, text, calls = folding.send(None)
+            else:
+                said, text, calls = self.read(await self.send(messages))
             if not calls:
                 return text
             done = [(id, name, await self.functions[name](**args)) for id, name, args in calls]
@@ -59,9 +78,9 @@ class Chat(HandLoop):
         calls = [(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or ()]
         return self._turn(message.content, calls)
 
-    def streamed(self, messages):
+    def fold(self):
         text, calls = [], {}
-        for chunk in self.send(messages, stream=True):
+        while (chunk := (yield)) is not None:
             for choice in chunk.choices:
                 if choice.delta.content:
                     text.append(choice.delta.content)
@@ -70,7 +89,7 @@ class Chat(HandLoop):
                         calls[call.index] = call.id, call.function.name, []
                     calls[call.index][2].append(call.function.arguments)
         whole = [(id, name, "".join(pieces)) for id, name, pieces in calls.values()]
-        return self._turn("".join(text) or None, whole)
+        yield self._turn("".join(text) or None, whole)
 
     def _turn(self, text, calls):
         message = {"role": "assistant", "content": text}
@@ -107,10 +126,10 @@ class Responses(HandLoop):
         ]
         return said, None, [(c.call_id, c.name, json.loads(c.arguments)) for c in calls]
 
-    def streamed(self, messages):
-        for event in self.send(messages, stream=True):
+    def fold(self):
+        while (event := (yield)) is not None:
             last = event
-        return self.read(last.response)
+        yield self.read(last.response)
 
     def results(self, done):
         kind = "function_call_output"

@@ -47,11 +47,24 @@ class client:
                 pieces = [b""]
                 while not pieces[-1].endswith(b"0\r\n\r\n"):
                     pieces.append(connection.recv(2**16))
-                    for event in pieces[-1].split(b"data: {")[1:]:
-                        data, whole, _ = event.partition(b"\n")
-                        if whole:
-                            json.decode(b"{" + data)
+                    parse_events(pieces[-1])
         return answer_in(b"".join(pieces))
+
+    async def astream(self, prompt):
+        for body in self.bodies(prompt, stream=True):
+            async with self.session.post(self.url, data=body) as response:
+                pieces = []
+                while piece := await response.content.readany():
+                    pieces.append(piece)
+                    parse_events(piece)
+        return answer_in(b"".join(pieces))
+
+
+def parse_events(piece):
+    for event in piece.split(b"data: {")[1:]:
+        data, whole, _ = event.partition(b"\n")
+        if whole:
+            json.decode(b"{" + data)
 
 
 def answer_in(data):

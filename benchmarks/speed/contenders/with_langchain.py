@@ -28,8 +28,11 @@ class client(HandLoop):
     def read(self, reply):
         return [reply], reply.text, [(c["id"], c["name"], c["args"]) for c in reply.tool_calls]
 
-    def streamed(self, messages):
-        first, *rest = self.model.stream(messages)
+    def events(self, messages):
+        return self.model.stream(messages)
+
+    def streamed(self, events):
+        first, *rest = events
         return self.read(first + rest)  # Adding them one by one would be quadratic.
 
     def results(self, done):

@@ -41,9 +41,12 @@ class client(HandLoop):
         calls = [(c.tool_call_id, c.tool_name, c.args_as_dict()) for c in reply.tool_calls]
         return [reply], reply.text, calls
 
-    def streamed(self, messages):
+    def events(self, messages):
+        return self.model.request_stream(messages, *self.options)
+
+    def streamed(self, request):
         async def drain():
-            async with self.model.request_stream(messages, *self.options) as events:
+            async with request as events:
                 async for _ in events:
                     pass
             return events.get()

@@ -37,17 +37,17 @@ class Anthropic(HandLoop):
         tools = [{"input_schema": one.pop("parameters"), **one} for one in self.declarations]
         self.create = partial(create, tools=tools)
 
-    def send(self, messages):
-        return self.create(messages=messages)
+    def send(self, messages, **options):
+        return self.create(messages=messages, **options)
 
     def read(self, reply):
         text = "".join(block.text for block in reply.content if block.type == "text")
         calls = [(b.id, b.name, b.input) for b in reply.content if b.type == "tool_use"]
         return self._turn(text, calls)
 
-    def streamed(self, messages):
+    def fold(self):
         text, calls = [], []
-        for event in self.create(messages=messages, stream=True):
+        while (event := (yield)) is not None:
             if event.type == "content_block_delta":
                 if event.delta.type == "text_delta":
                     text.append(event.delta.text)
@@ -56,7 +56,7 @@ class Anthropic(HandLoop):
             elif event.type == "content_block_start" and event.content_block.type == "tool_use":
                 calls.append((event.content_block.id, event.content_block.name, []))
         whole = [(id, name, json.loads("".join(pieces))) for id, name, pieces in calls]
-        return self._turn("".join(text), whole)
+        yield self._turn("".join(text), whole)
 
     def _turn(self, text, calls):
         blocks = [{"type": "tool_use", "id": i, "name": n, "input": args} for i, n, args in calls]
@@ -91,12 +91,15 @@ class Gemini(HandLoop):
     def send(self, messages):
         return self.models.generate_content(contents=messages, **self.options)
 
+    def events(self, messages):
+        return self.models.generate_content_stream(contents=messages, **self.options)
+
     def read(self, reply):
         return self._turn(reply.candidates[0].content)
 
-    def streamed(self, messages):
+    def fold(self):
         content, values = None, {}
-        for chunk in self.models.generate_content_stream(contents=messages, **self.options):
+        while (chunk := (yield)) is not None:
             content = content or chunk.candidates[0].content
             call = chunk.candidates[0].content.parts[0].function_call
             for value in (call and call.partial_args) or ():
@@ -106,7 +109,7 @@ class Gemini(HandLoop):
             call.will_continue = None
             call.args = {name: "".join(values[name]) for name in ("city", "units")}
             call.args |= {"days": int(values["days"][0]), "tags": values["tags"]}
-        return self._turn(content)
+        yield self._turn(content)
 
     def _turn(self, content):
         calls = [part.function_call for part in content.parts if part.function_call]

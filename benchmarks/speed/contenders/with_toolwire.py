@@ -24,6 +24,12 @@ class client:
                 pass
         return events.run.text
 
+    async def astream(self, prompt):
+        async with self.agent.astream(prompt) as events:
+            async for _ in events:
+                pass
+        return events.run.text
+
 
 def converter(source, target):
     model = MODELS[target]

@@ -1,7 +1,7 @@
 """The asyncio face of the transport, on aiohttp's connector and parser: a pool for each loop.
 
 aiohttp's session, requests and responses are passed over. They serve redirects, cookies and
-tracing, which are not wanted here, and cost a third of a concurrent run's CPU.
+tracing, which are not wanted here, and cost a fifth of a concurrent run's CPU.
 """
 
 from __future__ import annotations
@@ -12,13 +12,14 @@ import os
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any
+from math import inf
+from typing import Any, Self
 from weakref import WeakSet
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
-from aiohttp.http import HttpProcessingError, RawResponseMessage, StreamWriter
+from aiohttp.http import HttpProcessingError, StreamWriter
 from yarl import URL
 
 from toolwire.client.routes import Route
@@ -46,83 +47,98 @@ async def send(post: Post, *, again: bool = False) -> Response:
         limit = _connect_limit(post.within(post.connect_timeout))
         connection = await pool.connect(pool.request_for(post.route), [], limit)
         reused = pool.has_used(connection)
-        return _Response(post, connection, *await _exchange(post, data, connection))
-    except BaseException as error:
-        if connection:
-            connection.close()
-        if not isinstance(error, _FAILURES):
-            raise
+        return await _Response(post, connection, loop).start(data)
+    except _FAILURES as error:
         if reused and isinstance(error, _CLOSED) and not again:
             return await send(post, again=True)
         cause = error.__cause__ if isinstance(error, aiohttp.ClientConnectorError) else None
         raise post.failure(cause or error, connected=bool(connection)) from None
 
 
-async def _exchange(
-    post: Post, data: memoryview, connection: Connection
-) -> tuple[RawResponseMessage, aiohttp.StreamReader]:
-    """Send the request, and give the reply's head and the stream of its body."""
-    protocol, upload = connection.protocol, None
-    if protocol is None or protocol.transport is None:
-        raise ConnectionResetError("it closed before the request was sent")
-    protocol.set_response_params(read_until_eof=True, max_field_size=MAX_HEAD_BYTES)
-    try:
-        async with asyncio.timeout(post.within(post.timeout)) as timer:
-            protocol.transport.write(data[:PIECE_BYTES])
-            if len(data) > PIECE_BYTES:  # Beside the read, as a 413 may come before the end.
-                upload = asyncio.create_task(_upload(post, data, protocol, timer))
-            while (reply := await protocol.read())[0].code < 200:  # Below that, another follows.
-                timer.reschedule(asyncio.get_running_loop().time() + post.within(post.timeout))
-            return reply
-    finally:
-        if upload and upload.cancel():
-            protocol.force_close()
-
-
-async def _upload(
-    post: Post, data: memoryview, protocol: ResponseHandler, timer: asyncio.Timeout
-) -> None:
-    """Send all but the first piece. If that fails, so does the read, which reports it."""
-    loop = asyncio.get_running_loop()
-    writer = StreamWriter(protocol, loop)
-    with suppress(*_FAILURES, RuntimeError):
-        for start in range(PIECE_BYTES, len(data), PIECE_BYTES):
-            await writer.write(data[start : start + PIECE_BYTES])
-            timer.reschedule(loop.time() + post.within(post.timeout))
-
-
 @lru_cache(16)
 def _connect_limit(seconds: float) -> aiohttp.ClientTimeout:
-    return aiohttp.ClientTimeout(connect=seconds, ceil_threshold=float("inf"))
+    return aiohttp.ClientTimeout(connect=seconds, ceil_threshold=inf)
 
 
 class _Response(Response):
-    def __init__(
-        self,
-        post: Post,
-        connection: Connection,
-        head: RawResponseMessage,
-        body: aiohttp.StreamReader,
-    ) -> None:
-        self._post, self._connection, self._head, self._body = post, connection, head, body
-        self.status = head.code
+    """One timer serves all of its waits, of which a stream has thousands."""
+
+    _timer: asyncio.Handle | None = None
+    _body: aiohttp.StreamReader | None = None
+    #: When the wait in progress runs out.
+    _due = inf
+
+    def __init__(self, post: Post, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
+        self._post, self._connection, self._loop = post, connection, loop
+
+    async def start(self, data: memoryview) -> Self:
+        """Send the request, and wait for the reply's head."""
+        protocol, upload = self._connection.protocol, None
+        try:
+            if protocol is None or protocol.transport is None:
+                raise ConnectionResetError("it closed before the request was sent")
+            protocol.set_response_params(read_until_eof=True, max_field_size=MAX_HEAD_BYTES)
+            self._begin_wait()
+            protocol.transport.write(data[:PIECE_BYTES])
+            if len(data) > PIECE_BYTES:  # Beside the read, as a 413 may come before its end.
+                upload = self._loop.create_task(self._upload(data, protocol))
+            while (reply := await protocol.read())[0].code < 200:  # Below that, another follows.
+                self._begin_wait()
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            if upload and protocol is not None and upload.cancel():
+                protocol.force_close()
+        (self._head, self._body), self._due = reply, inf
+        self.status = self._head.code
+        return self
+
+    async def _upload(self, data: memoryview, protocol: ResponseHandler) -> None:
+        """Send all but the first piece. If that fails, so does the read, which reports it."""
+        writer = StreamWriter(protocol, self._loop)
+        with suppress(*_FAILURES):
+            for start in range(PIECE_BYTES, len(data), PIECE_BYTES):
+                await writer.write(data[start : start + PIECE_BYTES])
+                self._begin_wait()
 
     def headers(self) -> Iterable[tuple[str, str]]:
         return self._head.headers.items()
 
     async def aperform(self) -> bytes:
-        post, body = self._post, self._body
+        assert self._body is not None
         try:
-            if body.is_eof():  # All of it has arrived.
-                return self._counted(body.read_nowait())
-            async with asyncio.timeout(post.within(post.timeout)):
-                return self._counted(await body.readany())
+            if not self._body.is_eof():
+                self._begin_wait()
+            return self._counted(await self._body.readany())
         except _FAILURES as error:
-            raise post.failure(error, connected=True) from None
+            raise self._post.failure(error, connected=True) from None
+        finally:
+            self._due = inf
 
     def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         with suppress(RuntimeError):  # The loop has closed.
-            self._connection.release()
+            if self._body is None:
+                self._connection.close()
+            else:  # This too closes it, unless the body has ended.
+                self._connection.release()
+
+    def _begin_wait(self) -> None:
+        self._due = self._loop.time() + self._post.within(self._post.timeout)
+        if self._timer is None:
+            self._timer = self._loop.call_at(self._due, self._check_time)
+
+    def _check_time(self, final: bool = False) -> None:
+        self._timer = None
+        if self._due > self._loop.time():
+            if self._due < inf:
+                self._timer = self._loop.call_at(self._due, self._check_time)
+        elif not final:  # On a loop that was held up, the data may have come in this very turn.
+            self._timer = self._loop.call_soon(self._check_time, True)
+        elif (awaited := self._body or self._connection.protocol) is not None:
+            awaited.set_exception(TimeoutError())
 
 
 class _Pool(aiohttp.TCPConnector):
@@ -148,7 +164,7 @@ def _request_for(loop: asyncio.AbstractEventLoop, route: Route) -> aiohttp.Clien
         URL(str(route.server), encoded=True),
         loop=loop,
         ssl=route.tls or True,
-        proxy=route.proxy and URL(str(route.proxy)),
+        proxy=URL(str(route.proxy)) if route.proxy else None,
         # The connector would add `Host` later, and so change the key that it pools by.
         proxy_headers={"Host": route.server.authority, **route.proxy_headers},
     )

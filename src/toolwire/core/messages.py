@@ -119,7 +119,7 @@ class ToolResult(_Part, frozen=True):
 Part = Text | Media | Reasoning | Opaque | ToolCall | ToolResult
 
 
-class Origin(Struct, frozen=True, omit_defaults=True):
+class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
     """Who may be sent a message's opaque state."""
 
     dialect: Dialect

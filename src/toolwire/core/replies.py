@@ -15,7 +15,7 @@ from toolwire.core.notes import Note
 Stop = Literal["end", "tool_calls", "length", "refusal", "pause", "malformed", "other"]
 
 
-class Usage(Struct, frozen=True, omit_defaults=True):
+class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     """Tokens. Input includes those read from or written to a cache; output includes reasoning."""
 
     input_tokens: int = 0
@@ -72,7 +72,7 @@ class Reply(Struct, frozen=True):
         return [call for call in self.message.calls if call.free_text]
 
 
-class Attempt(Struct, frozen=True, omit_defaults=True):
+class Attempt(Struct, frozen=True, omit_defaults=True, gc=False):
     """One request to one model, whether or not it gave a usable reply."""
 
     #: As `provider:name`.

@@ -37,7 +37,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     thinking_budget: int | None = None
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class Request(Struct, frozen=True, kw_only=True, gc=False):
     """Instructions are the leading `system` messages."""
 
     messages: Sequence[Message]

@@ -32,8 +32,8 @@ def message_from(
 
     Raises `ValueError` if a wire value of the wrong type was copied into it.
     """
-    if not extra and _are_bare(parts):
-        return Message(role, parts)
+    if _are_bare(parts):
+        return Message(role, parts, origin, extra) if extra else Message(role, parts)
     message = Message(role, parts, origin if extra or _holds_state(parts) else None, extra)
     check_types(message, Message)
     return message

@@ -38,7 +38,9 @@ def _canonical(value: Any) -> Any:
             return [*map(_canonical, value)]
         case dict() | Mapping():
             return {
-                key if type(key) is str else repr(_canonical(key)): _canonical(item)
+                key if type(key) is str else repr(_canonical(key)): (
+                    item if type(item) in _AS_THEY_ARE else _canonical(item)
+                )
                 for key, item in value.items()
             }
         case set() | frozenset():

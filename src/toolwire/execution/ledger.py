@@ -28,8 +28,8 @@ REPORTED_ADVICE = (
 )
 
 
-class Entry(Struct, frozen=True, omit_defaults=True, tag=str.lower):
-    """One fact about a run."""
+class Entry(Struct, frozen=True, omit_defaults=True, tag=str.lower, gc=False):
+    """One fact about a run. Many are alive at once, so the garbage collector is spared them."""
 
 
 class Intended(Entry, frozen=True):
@@ -46,7 +46,7 @@ class Withdrawn(Entry, frozen=True):
     call_id: str
 
 
-class Settled(Entry, frozen=True):
+class Settled(Entry, frozen=True, gc=True):  # A value or an exception may refer to its run.
     outcome: Outcome
     #: Its identities, if its handler ran.
     keys: tuple[str, ...] = ()

@@ -52,7 +52,8 @@ def with_builtins_chosen(request: Request, kinds: Collection[str]) -> Request:
 
 def to_withhold(request: Request, tools: _Tools, profile: Profile) -> frozenset[int]:
     """The places of the built-ins that the choice excludes, and `profile` would use or refuse."""
-    if request.dialect == profile.dialect or not _covers_builtins(request):
+    foreign = request.dialect != profile.dialect
+    if not (foreign and Builtin in map(type, tools) and _covers_builtins(request)):
         return frozenset()
     choice, excluded = _excluded(request, tools)
     held = profile.builtin_choice and (choice.allowed is None or bool(profile.subset_choice))

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from itertools import count
 from typing import Any
 
 from msgspec.structs import replace
 
 from toolwire.core.errors import InputError, NotPortable
 from toolwire.core.json import JSON, loads
+from toolwire.core.messages import Message, Text
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import Request
@@ -165,15 +167,32 @@ def _prepared(payload: JSON, source: str, profile: Profile) -> tuple[Request, Pl
     if not isinstance(entries := payload.get(key), list):
         return *_compiled(plain(payload), source, profile), True
     rest = wire_json({**payload, key: []})
-    read = _remembered if len(rest) < _MOST_REMEMBERED_BYTES else _remembered.__wrapped__
+    if len(rest) > _MOST_REMEMBERED_BYTES:
+        read = _latest.__wrapped__
+    else:  # To keep requests that never come again would cost each of them a fifth more.
+        read = _remembered if next(_sightings(hash(rest))) else _latest
     request, plan = read(rest, source, profile)
     messages = [*request.messages, *decode_messages(entries, source)]
+    messages = [_unspelt(one) if one.extra else one for one in messages]
     return replace(request, messages=messages), plan, bool(request.messages or request.cache)
 
 
-@lru_cache(32)
-def _remembered(text: bytes, source: str, profile: Profile) -> tuple[Request, Plan]:
+def _unspelt(message: Message) -> Message:
+    """Words without the record of how they were spelt, which would hide that they are ordinary."""
+    parts = message.parts
+    words = len(parts) == 1 and type(parts[0]) is Text and not parts[0].extra
+    return (
+        Message(message.role, parts) if words and not dropped_fields(message.extra, "") else message
+    )
+
+
+@lru_cache(1)
+def _latest(text: bytes, source: str, profile: Profile) -> tuple[Request, Plan]:
     return _compiled(_read(text), source, profile)
+
+
+_remembered = lru_cache(32)(_latest)
+_sightings = lru_cache(256)(lambda _: count())
 
 
 def _compiled(payload: JSON, source: str, profile: Profile) -> tuple[Request, Plan]:

@@ -32,8 +32,10 @@ def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> li
         for key, value in (one or {}).items()
         if key[:1] != "_" and key not in _ENVELOPE
     ]
+    if not names:
+        return []
     text = f"Left out {', '.join(names)}, which only the provider it was written for can read."
-    return [Note("field-dropped", "dropped", path, text, tool)] if names else []
+    return [Note("field-dropped", "dropped", path, text, tool)]
 
 
 def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note]) -> JSON | None:

@@ -16,7 +16,7 @@ from toolwire.core.replies import Reply
 from toolwire.core.requests import OutputFormat, Request
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
-from toolwire.dialects.field_tools import field_tools
+from toolwire.dialects.field_tools import TOOL_FIELDS, field_tools
 from toolwire.porting.binding import drop_stale, tools_digest
 from toolwire.porting.builtin_choice import (
     builtin_names,
@@ -45,7 +45,7 @@ from toolwire.profiles.profile import Profile
 _NO_CHOICE = FittedChoice()
 
 
-class Fitted(Struct, frozen=True):
+class Fitted(Struct, frozen=True, gc=False):
     """A request that is ready to encode. Its tools are `plan.tools`, unless they are withheld."""
 
     request: Request
@@ -83,7 +83,8 @@ class Plan:
         self.profile, self._issuer, self._auto_cache = profile, issuer, auto_cache
         self._given = (tuple(tools), output)
         self._withheld = withheld
-        self._builtins = set[str]().union(*builtin_names(tools).values())
+        names = builtin_names(tools).values() if Builtin in map(type, tools) else ()
+        self._builtins = {name for its in names for name in its}
         self._narrower: Plan | None = None
         notes: list[Note] = []
         lowering = lower_output(output, profile, bool(tools))
@@ -124,7 +125,7 @@ class Plan:
         extra = fit_extra(request, profile, self.fields, notes)
         fitter = self._fitter(stored=not extra or extra.get("store") is not False)
         history = fit_history(request.messages, fitter, profile, bool(request.server_state), notes)
-        foreign = request.extra and not native
+        foreign = request.extra and not native and not request.extra.keys().isdisjoint(TOOL_FIELDS)
         if (history.adds_tools or foreign) and (wider := self._widened(request, fitter)):
             return self._fit_by(wider, request)
         if self._auto_cache and history.has_markers and profile.max_cache_markers:

@@ -45,7 +45,10 @@ class Toolset:
         self.fields: JSON = {}
         declared = self._unique(tools)
         self._check_count(len(declared))
-        builtins = fit_builtins(tools, profile, self.fields, notes, withheld)
+        only_functions = len(declared) == len(tools)
+        builtins = (
+            {} if only_functions else fit_builtins(tools, profile, self.fields, notes, withheld)
+        )
         self._searchable = any(tool.kind == "tool_search" for tool in builtins.values())
         names = self._names(declared, builtins)
         lowerings = {
@@ -100,11 +103,7 @@ class Toolset:
         self, declared: dict[Key, Declaration], builtins: dict[int, Builtin]
     ) -> dict[Key, str]:
         """Legal names stay. The rest are handled in sorted order, so the given one is moot."""
-        reserved = {
-            str(tool.data.get("name"))
-            for tool in builtins.values()
-            if tool.data and "name" in tool.data
-        }
+        reserved = {str(t.data["name"]) for t in builtins.values() if t.data and "name" in t.data}
         grouped = self._profile.namespaces
         names = {
             key: key[1]

@@ -219,13 +219,17 @@ class Record(Shape):
     def alters(self) -> bool:
         return any(f.padded or f.key != f.name for f in self.fields)
 
+    @cached_property
+    def _by_key(self) -> dict[str, Field]:
+        return {f.key: f for f in self.fields}
+
     def lift(self, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        by_key = {f.key: f for f in self.fields if f.key == f.name or f.name not in value}
         lifted = {}
         for key, item in value.items():
-            if (known := by_key.get(key)) is None:
+            known = self._by_key.get(key)
+            if known is None or (known.name != key and known.name in value):
                 lifted[key] = self.rest.lift(item)
             elif item is not None or not known.null_is_absent:
                 lifted[known.name] = known.shape.lift(item)
