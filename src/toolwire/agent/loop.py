@@ -166,6 +166,7 @@ class Loop:
             self._hooks,
             notes,
             self._deadline,
+            aloud=self._stream,
         ).run()
         if notes:
             yield from transcript.remark(notes, aloud=self._stream)
@@ -203,7 +204,8 @@ class Loop:
             entries.append(Finished(output.read(reply, exchange) if output else None))
         yield from transcript.record(*entries)
         yield from transcript.remark(exchange.notes, aloud=self._stream)
-        yield Replied(reply)
+        if self._stream:
+            yield Replied(reply)
 
     def _route(self, router: Router, transcript: Transcript) -> Flow[Chain]:
         if (names := transcript.offered) is None:

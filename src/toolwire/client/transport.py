@@ -52,14 +52,14 @@ class Post(Effect):
 
     def message(self) -> memoryview:
         """The head and the body together, since one write wakes the server once."""
-        route, target, body = self.route, self.target, self.body
-        headers = {"host": route.server.authority, **self.headers, "content-length": len(body)}
+        route, target, size = self.route, self.target, str(len(self.body))
+        headers = {"host": route.server.authority, **self.headers, "content-length": size}
         if route.proxy and route.server.scheme == "http":
             target, headers = f"{route.server}{target}", {**headers, **route.proxy_headers}
-        lines = [f"POST {target} HTTP/1.1", *[f"{name}: {text}" for name, text in headers.items()]]
+        lines = [f"POST {target} HTTP/1.1", *map(": ".join, headers.items())]
         if not "".join(lines).isprintable():
             raise InputError("A header or the URL holds a line break or a control character.")
-        return memoryview("\r\n".join([*lines, "\r\n"]).encode("latin-1") + body)
+        return memoryview("\r\n".join([*lines, "\r\n"]).encode("latin-1") + self.body)
 
     def within(self, seconds: float) -> float:
         """A wait of `seconds`, cut short by the deadline. Raises `TimeoutError` past that."""

@@ -7,7 +7,7 @@ from msgspec import Struct
 Level = Literal["rewritten", "relaxed", "dropped"]
 
 
-class Note(Struct, frozen=True, omit_defaults=True, cache_hash=True):
+class Note(Struct, frozen=True, omit_defaults=True, cache_hash=True, gc=False):
     """One change that is more than a change of envelope.
 
     `level` is `rewritten` (lossless), `relaxed` (toolwire enforces it in the provider's place) or

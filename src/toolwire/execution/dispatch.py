@@ -53,6 +53,8 @@ class Dispatch:
     notes: list[Note]
     #: A `time.monotonic()` value that no timeout may pass.
     deadline: float = math.inf
+    #: Whether anyone listens for events.
+    aloud: bool = False
 
     def run(self) -> Flow[None]:
         waiting = deque((yield from self._check_all()))
@@ -156,7 +158,8 @@ class Dispatch:
         except Refused as error:
             refusal = error
         else:
-            yield CallStarted(call)
+            if self.aloud:
+                yield CallStarted(call)
             if not tool.idempotent:
                 intent = Intended(call.id, valid.keys)
                 yield from ledger.save([intent])
@@ -253,7 +256,8 @@ class Dispatch:
         yield from self.ledger.record(entry)
         for hook in self.hooks:
             hook.after_call(entry.outcome)
-        yield CallFinished(entry.outcome)
+        if self.aloud:
+            yield CallFinished(entry.outcome)
 
 
 def _may_join(valid: ValidCall, running: dict[Job, ValidCall]) -> bool:

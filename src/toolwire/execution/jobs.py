@@ -60,6 +60,7 @@ class Job:
         value = self.invoke()
         if isinstance(value, Awaitable):
             # A plain wrapper around an async function. Its work has not begun.
+            self.variables = contextvars.copy_context()  # This thread may be slow to leave them.
             self.invoke, self.is_async, self.started, self.due = lambda: value, True, False, 0.0
         else:
             self._end(value)
@@ -70,7 +71,7 @@ class Job:
         self.ending = (value, render(value, self.limit))
 
     def spawn(self, loop: asyncio.AbstractEventLoop, done: Callable[[], None]) -> None:
-        self._task = loop.create_task(self._arun(done), context=self.variables.copy())
+        self._task = loop.create_task(self._arun(done), context=self.variables)
 
     async def _arun(self, done: Callable[[], None]) -> None:
         try:

@@ -69,7 +69,8 @@ class Validator:
         try:
             valid, flat = self._accepts(value), self._flat_defaults
             if valid and flat is not None:
-                return value | {name: copied(flat[name]) for name in flat if name not in value}
+                absent = {name: copied(flat[name]) for name in flat if name not in value}
+                return value | absent if absent else value
             inspection = Inspection(self._checker, fill=True, valid=valid)
             filled: JSON = inspection.visit(self._schema, value, "")
         except (RecursionError, UnicodeEncodeError):

@@ -48,7 +48,7 @@ def decode_reply(body: JSON) -> Reply:
     entry = (choice.get("message") or {}) if raw_stop == "content_filter" else choice["message"]
     if others and raw_stop == "tool_calls" and not entry.get("tool_calls"):
         entry, others = _with_split_calls(entry, others)
-    parts = decode_assistant(entry, cut=_stop(raw_stop, False, "") == "length")
+    parts = decode_assistant(entry, cut=_meaning(raw_stop) == "length")
     parts, refusal = shared.split_refusal([p for p in parts if type(p) is not Text or p.text])
     answer, has_calls = with_call_ids(parts, body.get("id"))
     refusal = entry.get("refusal") or refusal
@@ -90,11 +90,16 @@ def raise_if_failed(choice: JSON) -> None:
 
 
 def _stop(raw: str | None, has_calls: bool, refusal: str) -> Stop:
-    # Google writes `function_call_filter: MALFORMED_FUNCTION_CALL`.
-    stop = _STOPS.get((raw or "").lower().rpartition(" ")[2], "other")
-    if refusal or (raw or "").startswith("content_filter"):
+    return "refusal" if refusal else true_stop(_meaning(raw), has_calls)
+
+
+def _meaning(raw: str | None) -> Stop:
+    if known := _STOPS.get(raw := raw or ""):
+        return known
+    if raw.startswith("content_filter"):
         return "refusal"
-    return true_stop(stop, has_calls)
+    # Google writes `function_call_filter: MALFORMED_FUNCTION_CALL`.
+    return _STOPS.get(raw.lower().rpartition(" ")[2], "other")
 
 
 def encode_reply(reply: Reply) -> JSON:
