@@ -16,11 +16,20 @@ import trustme
 from tests.client.wires import STREAM_HEAD, ask, chunk, event, http
 from tests.support import free_port
 from toolwire.client import sync_http, transport
-from toolwire.client.chain import Exchange
+from toolwire.client.chain import Chain, Exchange
 from toolwire.client.model import Model
-from toolwire.core.errors import BadReplyError, InputError, NetworkError, NotFoundError, RunError
+from toolwire.core.errors import (
+    BadReplyError,
+    InputError,
+    NetworkError,
+    NotFoundError,
+    ProviderError,
+    RunError,
+)
 from toolwire.core.events import TextDelta
-from toolwire.core.flow import adrive, drive
+from toolwire.core.flow import adrive, aiterate, drive
+from toolwire.core.messages import Message, Origin, Text
+from toolwire.core.requests import Request
 
 END = chunk(event("", "stop") + b"data: [DONE]\n\n") + chunk(b"")
 SILENCE = b""
@@ -42,10 +51,33 @@ def authority(tmp_path_factory):
     return bundle, context
 
 
-def test_a_line_break_in_a_header_is_never_sent(wire):
-    route, target, _, _ = drive(wire(http()).model().endpoint.locate())
+def test_a_line_break_in_a_header_is_never_sent(face, wire):
+    def post():
+        route, target, _, _ = yield from server.model().endpoint.locate()
+        yield transport.Post(route, target, {"x-a": "1\r\nx-b: 2"}, {}, 5, 5)
+
+    server = wire()
     with pytest.raises(InputError, match="line break"):
-        transport.Post(route, target, {"x-a": "1\r\nx-b: 2"}, b"{}", 5, 5).perform()
+        face(post())
+    assert server.left.wait(20)
+    assert not server.requests
+
+
+def test_both_faces_send_the_same_head(wire):
+    server = wire()
+    drive(ask(server.model(api_key="sk-a")))
+    asyncio.run(adrive(ask(server.model(api_key="sk-a"))))
+    assert server.requests[0] == server.requests[1]
+
+
+@pytest.mark.parametrize("role", ["system", "user"])
+def test_a_request_that_is_not_json_is_refused(face, wire, role):
+    server, odd = wire(), Text("Hello", extra={"odd": object()})
+    messages = [Message(role, (odd,), Origin("anthropic")), Message("user", (Text("Hello"),))]
+    chain = Chain([Model("anthropic:m", base_url=server.url)])
+    with pytest.raises(InputError, match="not JSON"):
+        face(chain.ask(Request(messages=messages), Exchange()))
+    assert not server.requests
 
 
 def test_models_share_one_connection(face, wire):
@@ -222,6 +254,62 @@ def test_a_server_that_stops_reading_ends_at_the_timeout(face):
             face(ask(Model("openai:m", base_url=url, **options)))
 
 
+def test_a_refusal_is_heard_before_the_upload_ends(wire):
+    async def main(listener):
+        url, bulk = f"http://127.0.0.1:{listener.getsockname()[1]}", {"padding": "x" * 2**24}
+        flow = ask(Model("openai:m", base_url=url, retries=0, extra_body=bulk))
+        asking = asyncio.create_task(adrive(flow))
+        peer, _ = await asyncio.to_thread(listener.accept)
+        with peer:
+            await asyncio.to_thread(peer.recv, 100)
+            peer.sendall(http({"error": {"message": "Too large."}}, 413))
+            await asking
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, pytest.raises(ProviderError) as caught:
+        asyncio.run(main(listener))
+    assert caught.value.status == 413
+
+
+def test_the_timeout_starts_anew_with_each_piece(face, wire):
+    def slowly(peer):
+        for piece in (b"HTTP/1.1 102 X\r\n\r\n", STREAM_HEAD, *[chunk(event("a"))] * 8):
+            peer.sendall(piece)
+            time.sleep(0.15)
+        return END
+
+    assert face(ask(wire(slowly).model(timeout=1), stream=True)).text == "a" * 8
+
+
+@pytest.mark.parametrize("held_up", ["consumer", "loop"])
+def test_only_the_servers_silence_counts(wire, held_up):
+    seen, sent = threading.Event(), threading.Event()
+
+    def in_two_pieces(peer):
+        peer.sendall(STREAM_HEAD + chunk(event("a")))
+        seen.wait(20)
+        peer.sendall(chunk(event("b")) + END)
+        sent.set()
+        return b""
+
+    def block():
+        seen.set()
+        sent.wait(20)
+        time.sleep(0.6)
+
+    async def main():
+        result = []
+        flow = ask(wire(in_two_pieces).model(timeout=0.5), stream=True)
+        async for delta in aiterate(flow, result):
+            if delta.text == "a" and held_up == "loop":
+                asyncio.get_running_loop().call_soon(block)
+            elif delta.text == "a":
+                await asyncio.sleep(0.6)
+                seen.set()
+        return result[0].text
+
+    assert asyncio.run(main()) == "ab"
+
+
 def test_a_refused_connection_names_the_address(face):
     url = f"http://127.0.0.1:{free_port()}"
     with pytest.raises(NetworkError, match=f"openai:m: Could not connect to {url}"):
@@ -308,8 +396,10 @@ def test_https_is_tunnelled_and_each_side_gets_only_its_own_login(
 @pytest.mark.parametrize("secure_proxy", [False, True])
 def test_http_is_forwarded(face, wire, authority, secure_proxy):
     server, proxy = wire(), wire(tls=authority[1] if secure_proxy else None)
-    face(ask(server.model(proxy=proxy.url.replace("//", "//me:p%40ss@"), ca_bundle=authority[0])))
-    [(target, headers)] = proxy.requests
+    model = server.model(proxy=proxy.url.replace("//", "//me:p%40ss@"), ca_bundle=authority[0])
+    assert [face(ask(model)).text for _ in range(2)] == ["hi"] * 2
+    assert len(proxy.connections) == 1
+    target, headers = proxy.requests[1]
     assert (target, f"http://{headers['host']}") == (f"{server.url}/chat/completions", server.url)
     assert headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
 
@@ -383,7 +473,7 @@ asyncio.new_event_loop().run_until_complete(model.agenerate('?'))
     assert program(wire(), code, "-W", "error", "-W", "ignore:unclosed event") == "hi\nhi\nhi\n0\n"
 
 
-def test_a_loop_closed_by_hand_leaves_no_session(wire):
+def test_a_loop_closed_by_hand_leaves_no_pool(wire):
     code = """
 import asyncio, gc
 for _ in range(3):

@@ -36,7 +36,7 @@ class Transcript(Ledger):
         self.offered: list[str] | None = None
         self.finished: Finished | None = None
         self.attempts: list[Attempt] = []
-        self.notes: dict[Note, None] = {}
+        self.notes: list[Note] = []
         #: How many replies there have been, and how the last one ended.
         self.steps = 0
         self.stop: Stop = "other"
@@ -65,7 +65,7 @@ class Transcript(Ledger):
         elif type(entry) is Offered:
             self.offered = entry.names
         elif type(entry) is Remarked:
-            self.notes.update(dict.fromkeys(entry.notes))
+            self.notes += entry.notes
         elif type(entry) is Finished:
             self.finished = entry
         else:
@@ -80,7 +80,7 @@ class Transcript(Ledger):
         if notes == self._remarked:  # Most steps bring the same ones: those on the tools.
             return
         self._remarked = notes
-        if new := list(filterfalse(self.notes.__contains__, dict.fromkeys(notes))):
+        if new := list(filterfalse(set(self.notes).__contains__, dict.fromkeys(notes))):
             yield from self.record(Remarked(new))
             yield from map(Noted, new) if aloud else ()
 

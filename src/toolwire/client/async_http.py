@@ -40,14 +40,14 @@ _pools: dict[asyncio.AbstractEventLoop, tuple[_Pool, AsyncGenerator[Any]]] = {}
 
 
 async def send(post: Post, *, again: bool = False) -> Response:
-    loop, data = asyncio.get_running_loop(), post.message()
+    loop = asyncio.get_running_loop()
     pool = _pools[loop][0] if loop in _pools else await _open_pool(loop)
     connection, reused = None, False
     try:
         limit = _connect_limit(post.within(post.connect_timeout))
         connection = await pool.connect(pool.request_for(post.route), [], limit)
         reused = pool.has_used(connection)
-        return await _Response(post, connection, loop).start(data)
+        return await _Response(post, connection, loop).start()
     except _FAILURES as error:
         if reused and isinstance(error, _CLOSED) and not again:
             return await send(post, again=True)
@@ -71,7 +71,7 @@ class _Response(Response):
     def __init__(self, post: Post, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
         self._post, self._connection, self._loop = post, connection, loop
 
-    async def start(self, data: memoryview) -> Self:
+    async def start(self) -> Self:
         """Send the request, and wait for the reply's head."""
         protocol, upload = self._connection.protocol, None
         try:
@@ -79,9 +79,11 @@ class _Response(Response):
                 raise ConnectionResetError("it closed before the request was sent")
             protocol.set_response_params(read_until_eof=True, max_field_size=MAX_HEAD_BYTES)
             self._begin_wait()
+            data = self._post.message()
             protocol.transport.write(data[:PIECE_BYTES])
             if len(data) > PIECE_BYTES:  # Beside the read, as a 413 may come before its end.
                 upload = self._loop.create_task(self._upload(data, protocol))
+            del data  # The reply may be long in coming.
             while (reply := await protocol.read())[0].code < 200:  # Below that, another follows.
                 self._begin_wait()
         except BaseException:

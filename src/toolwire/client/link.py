@@ -106,15 +106,20 @@ class Link:
         live = request.stream and not fitted.call_as_text
         try:
             destination = yield from model.endpoint.locate()
-            response = yield Post(
-                destination.route,
-                destination.stream_target if request.stream else destination.target,
-                model.provider.headers_for(request.extra or (), destination.headers),
-                self._encode(request, sent, resume),
-                model.connect_timeout,
-                model.timeout,
-                deadline,
-            )
+            try:
+                response = yield Post(
+                    destination.route,
+                    destination.stream_target if request.stream else destination.target,
+                    model.provider.headers_for(request.extra or (), destination.headers),
+                    self._encode(request, sent, resume),
+                    model.connect_timeout,
+                    model.timeout,
+                    deadline,
+                )
+            except (TypeError, RecursionError) as error:
+                raise InputError(
+                    f"The request holds something that is not JSON ({error})."
+                ) from None
             try:
                 reply = yield from self._read(response, live, destination)
             finally:
@@ -142,18 +147,15 @@ class Link:
             return f"{KEY_ADVICE} {self.model.endpoint.key_source})"
         return ADVICE.get(type(error), "")
 
-    def _encode(self, request: Request, sent: Sent, resume: JSON | None) -> bytes:
-        try:
-            if self._tools and not self.plan.reads_tools(request):
-                body = sent.encode(self._codec, replace(request, tools=()))
-                body["tools"] = self._tools
-            else:
-                body = sent.encode(self._codec, request)
-            if "{model}" in self.model.provider.path:
-                body.pop("model", None)
-            return dumps(merge(merge(body, self.model.extra_body), resume))
-        except (TypeError, RecursionError) as error:
-            raise InputError(f"The request holds something that is not JSON ({error}).") from None
+    def _encode(self, request: Request, sent: Sent, resume: JSON | None) -> JSON:
+        if self._tools and not self.plan.reads_tools(request):
+            body = sent.encode(self._codec, replace(request, tools=()))
+            body["tools"] = self._tools
+        else:
+            body = sent.encode(self._codec, request)
+        if "{model}" in self.model.provider.path:
+            body.pop("model", None)
+        return merge(merge(body, self.model.extra_body), resume)
 
     def _read(self, response: Response, stream: bool, destination: Destination) -> Flow[Reply]:
         if not 200 <= response.status < 300:

@@ -17,6 +17,7 @@ from typing import Any
 from toolwire.client.routes import Route
 from toolwire.core.errors import BadReplyError, InputError, NetworkError
 from toolwire.core.flow import Effect
+from toolwire.core.json import JSON, dumps
 
 MAX_REPLY_BYTES = 128 * 2**20
 #: Routers forget a quiet connection without a word, so an older one is not used again.
@@ -37,7 +38,8 @@ class Post(Effect):
     route: Route
     target: str
     headers: dict[str, str] = field(repr=False)
-    body: bytes = field(repr=False)
+    #: Written out only to be sent, so that a request which waits holds no copy of its history.
+    body: JSON = field(repr=False)
     connect_timeout: float
     #: The longest silence.
     timeout: float
@@ -52,14 +54,14 @@ class Post(Effect):
 
     def message(self) -> memoryview:
         """The head and the body together, since one write wakes the server once."""
-        route, target, size = self.route, self.target, str(len(self.body))
+        route, target, size = self.route, self.target, str(len(body := dumps(self.body)))
         headers = {"host": route.server.authority, **self.headers, "content-length": size}
         if route.proxy and route.server.scheme == "http":
             target, headers = f"{route.server}{target}", {**headers, **route.proxy_headers}
         lines = [f"POST {target} HTTP/1.1", *map(": ".join, headers.items())]
         if not "".join(lines).isprintable():
             raise InputError("A header or the URL holds a line break or a control character.")
-        return memoryview("\r\n".join([*lines, "\r\n"]).encode("latin-1") + self.body)
+        return memoryview("\r\n".join([*lines, "\r\n"]).encode("latin-1") + body)
 
     def within(self, seconds: float) -> float:
         """A wait of `seconds`, cut short by the deadline. Raises `TimeoutError` past that."""

@@ -41,7 +41,7 @@ def _ask(request: Request, model: Model) -> Flow[int]:
     body = codec(model.provider.dialect).encode_request(fitted)
     route, target, _, headers = yield from model.endpoint.locate()
     path, mark, query = target.partition("?")
-    content = dumps({field: body[field] for field in _COUNTED if field in body})
+    content = {field: body[field] for field in _COUNTED if field in body}
     target = f"{path}/count_tokens{mark}{query}"
     response = yield Post(route, target, headers, content, model.connect_timeout, model.timeout)
     chunks = []
