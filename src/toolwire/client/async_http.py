@@ -63,8 +63,9 @@ def _connect_limit(seconds: float) -> aiohttp.ClientTimeout:
 class _Response(Response):
     """One timer serves all of its waits, of which a stream has thousands."""
 
+    status = 0
+    _body: aiohttp.StreamReader
     _timer: asyncio.Handle | None = None
-    _body: aiohttp.StreamReader | None = None
     #: When the wait in progress runs out.
     _due = inf
 
@@ -107,8 +108,13 @@ class _Response(Response):
     def headers(self) -> Iterable[tuple[str, str]]:
         return self._head.headers.items()
 
+    def has_ended(self) -> bool:
+        return self._body.is_eof() and not self._body.exception()
+
+    def perform(self) -> bytes:
+        return self._counted(self._body.read_nowait())
+
     async def aperform(self) -> bytes:
-        assert self._body is not None
         try:
             if not self._body.is_eof():
                 self._begin_wait()
@@ -122,10 +128,10 @@ class _Response(Response):
         if self._timer:
             self._timer.cancel()
         with suppress(RuntimeError):  # The loop has closed.
-            if self._body is None:
-                self._connection.close()
-            else:  # This too closes it, unless the body has ended.
+            if self.status and self.has_ended():
                 self._connection.release()
+            else:
+                self._connection.close()
 
     def _begin_wait(self) -> None:
         self._due = self._loop.time() + self._post.within(self._post.timeout)
@@ -139,7 +145,7 @@ class _Response(Response):
                 self._timer = self._loop.call_at(self._due, self._check_time)
         elif not final:  # On a loop that was held up, the data may have come in this very turn.
             self._timer = self._loop.call_soon(self._check_time, True)
-        elif (awaited := self._body or self._connection.protocol) is not None:
+        elif (awaited := self._body if self.status else self._connection.protocol) is not None:
             awaited.set_exception(TimeoutError())
 
 

@@ -160,6 +160,8 @@ class Link:
     def _read(self, response: Response, stream: bool, destination: Destination) -> Flow[Reply]:
         if not 200 <= response.status < 300:
             raise (yield from _refusal(response, destination))
+        if not stream and response.has_ended():
+            return parse(response.perform().lstrip(), self._codec.NAME)
         # The body says what it is: servers mislabel it, ignore `stream` and pad with blank lines.
         chunks: list[bytes] = []
         while chunk := (yield response):

@@ -104,6 +104,9 @@ class _Response(Response):
     def headers(self) -> Iterable[tuple[str, str]]:
         return [(name.decode("latin-1"), value.decode("latin-1")) for name, value in self._headers]
 
+    def has_ended(self) -> bool:
+        return self._ended
+
     def perform(self) -> bytes:
         try:
             while not ((data := self._arrived()) or self._ended):

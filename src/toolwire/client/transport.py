@@ -104,6 +104,10 @@ class Response(Effect):
     status: int
     _size = 0
 
+    def has_ended(self) -> bool:
+        """Whether all of the body has arrived. Then `perform` gives it at once, on both faces."""
+        raise NotImplementedError
+
     def headers(self) -> Iterable[tuple[str, str]]:
         raise NotImplementedError
 

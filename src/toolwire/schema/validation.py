@@ -81,7 +81,8 @@ class Validator:
         allowed = self._top_level
         if allowed is None or not isinstance(value, dict):
             return []
-        listed = allowed["properties"]
+        if value.keys() <= (listed := allowed["properties"]).keys():
+            return []
         return [
             unknown_property(nodes.pointer("", name), allowed)
             for name in value
