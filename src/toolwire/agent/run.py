@@ -42,8 +42,10 @@ class Run(Generic[Output_co]):
     def text(self) -> str:
         """The answer, or until there is one, the text of this run's latest reply."""
         started = self._transcript.started
-        own = self.messages[len(started.messages) :] if started else []
-        return next((m.text for m in reversed(own) if m.role == "assistant"), "")
+        for message in reversed(self.messages[len(started.messages) :] if started else []):
+            if message.role == "assistant":
+                return message.text
+        return ""
 
     @property
     def output(self) -> Output_co:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextvars import copy_context
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -152,6 +152,8 @@ class Dispatch:
                 message = "The tool keeps failing, so it is resting and did not run."
                 raise Refused("CIRCUIT_OPEN", message, retry_after=math.ceil(wait))
             for hook in self.hooks:
+                if valid.variables is None:
+                    valid.variables = copy_context()
                 valid.variables.run(hook.before_call, valid.as_validated())
         except ToolError as error:
             refusal = valid.runner.explain(error, self.box.max_result_chars)
@@ -192,11 +194,11 @@ class Dispatch:
         if binding.context_parameter:
             key = self.ledger.idempotency_key(valid.keys, valid.twins_before)
             keywords[binding.context_parameter] = Context(self.context, valid.call.id, key)
-        invoke: Callable[[], Any] = partial(tool.handler, **keywords)
         valid.attempts += 1
         job = Job(
-            invoke,
-            valid.variables.copy(),
+            tool.handler,
+            keywords,
+            copy_context() if valid.variables is None else valid.variables.copy(),
             is_async=binding.is_async,
             inline=tool.inline,
             timeout=min(tool.timeout, self.deadline - time.monotonic() - delay),

@@ -27,7 +27,8 @@ class Job:
 
     def __init__(
         self,
-        invoke: Callable[[], Any],
+        handler: Callable[..., Any],
+        keywords: dict[str, Any],
         variables: contextvars.Context,
         *,
         is_async: bool,
@@ -36,7 +37,12 @@ class Job:
         limit: int,
         delay: float = 0,
     ) -> None:
-        self.invoke, self.variables, self.limit = invoke, variables, limit
+        self.handler, self.keywords, self.variables, self.limit = (
+            handler,
+            keywords,
+            variables,
+            limit,
+        )
         self.is_async, self.inline = is_async, inline
         self.timeout = math.inf if inline else timeout
         #: When to start, and once started, when to give up.
@@ -57,11 +63,12 @@ class Job:
             self.ending = error
 
     def _run(self) -> None:
-        value = self.invoke()
+        value = self.handler(**self.keywords)
         if isinstance(value, Awaitable):
             # A plain wrapper around an async function. Its work has not begun.
             self.variables = contextvars.copy_context()  # This thread may be slow to leave them.
-            self.invoke, self.is_async, self.started, self.due = lambda: value, True, False, 0.0
+            self.handler = lambda **_: value
+            self.is_async, self.started, self.due = True, False, 0.0
         else:
             self._end(value)
 
@@ -75,7 +82,7 @@ class Job:
 
     async def _arun(self, done: Callable[[], None]) -> None:
         try:
-            self._end(await self.invoke())
+            self._end(await self.handler(**self.keywords))
         except BaseException as error:
             self.ending = error
         done()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextvars
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -33,7 +33,8 @@ class ValidCall:
     #: The same calls earlier in its turn, and which of them came under the same id.
     twins_before: int
     copy_of: str | None
-    variables: contextvars.Context = field(default_factory=contextvars.copy_context)
+    #: The context variables as its hooks left them, if there are hooks.
+    variables: contextvars.Context | None = None
     attempts: int = 0
     began: float = 0.0
     #: An attempt ended without saying whether it had acted.
