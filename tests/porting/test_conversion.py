@@ -371,3 +371,14 @@ def test_a_request_that_comes_back_equal_keeps_its_warning():
     tools = [{**tool, "name": f"tool_{number}"} for number in range(300)]
     request = {"model": "gpt-5.2", "input": "Go.", "tools": tools}
     assert codes(tw.convert(request, "openai-responses")) == {"unverified-limit"}
+
+
+def test_requests_that_alternate_keep_their_own_tools():
+    for name in "abacbabbca":
+        schema = {"type": "object", "properties": {name: {"type": "string"}}}
+        tool = {"name": "f", "input_schema": schema}
+        request = {"model": "m", "max_tokens": 5, "messages": [USER], "tools": [tool]}
+        [sent] = tw.convert(request, RESPONSES, source=ANTHROPIC).payload["tools"]
+        assert sent["parameters"] == schema
+        sent["parameters"]["properties"].clear()
+        schema["properties"].clear()
