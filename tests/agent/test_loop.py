@@ -1,12 +1,14 @@
 """The loop, in every dialect and through every face."""
 
 import asyncio
+import gc
 import itertools
 import os
 import pickle
 import signal
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -347,3 +349,25 @@ def test_a_callers_cache_marker_stays_and_ours_still_follows_the_conversation(mo
     body = mock_provider.requests[-1].body
     assert body["messages"][0]["content"][0]["cache_control"] == hour
     assert body["cache_control"] == {"type": "ephemeral"}
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_run_that_its_own_outcome_refers_to_is_collected(mock_provider, fails):
+    holder = []
+
+    def hold() -> list:
+        """Keep a list."""
+        if fails:
+            raise tw.ToolError("No.")
+        return holder
+
+    mock_provider.script(calls(("hold", {})), "Done.")
+    run = tw.Agent(mock_provider.model("anthropic"), [tw.tool(hold, inline=True)]).run("Go.")
+    [outcome] = run.calls
+    if fails:
+        outcome.exception.run = run
+    holder.append(run)
+    alive = weakref.ref(run)
+    run = outcome = holder = None
+    gc.collect()
+    assert alive() is None
