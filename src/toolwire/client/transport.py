@@ -54,8 +54,8 @@ class Post(Effect):
 
     def message(self) -> memoryview:
         """The head and the body together, since one write wakes the server once."""
-        route, target, size = self.route, self.target, str(len(body := dumps(self.body)))
-        headers = {"host": route.server.authority, **self.headers, "content-length": size}
+        route, target, body = self.route, self.target, dumps(self.body)
+        headers = {"host": route.server.authority, **self.headers, "content-length": str(len(body))}
         if route.proxy and route.server.scheme == "http":
             target, headers = f"{route.server}{target}", {**headers, **route.proxy_headers}
         lines = [f"POST {target} HTTP/1.1", *map(": ".join, headers.items())]
