@@ -371,3 +371,26 @@ def test_a_run_that_its_own_outcome_refers_to_is_collected(mock_provider, fails)
     run = outcome = holder = None
     gc.collect()
     assert alive() is None
+
+
+def test_a_loop_that_shuts_down_blames_no_tool(mock_provider, caplog):
+    async def slow() -> None:
+        """Take long."""
+        started.append(asyncio.current_task())
+        await asyncio.sleep(60)
+
+    async def main():
+        running = asyncio.create_task(agent.arun("Go."))
+        while not started:
+            await asyncio.sleep(0.01)
+        started[0].cancel()
+        running.cancel()
+        with pytest.raises(asyncio.CancelledError) as caught:
+            await running
+        return caught.value.run
+
+    started = []
+    mock_provider.script(calls(("slow", {})))
+    agent = tw.Agent(mock_provider.model("anthropic"), [slow])
+    assert [outcome.error for outcome in asyncio.run(main()).unknown] == ["OUTCOME_UNKNOWN"]
+    assert not caplog.records

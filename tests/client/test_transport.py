@@ -310,6 +310,44 @@ def test_only_the_servers_silence_counts(wire, held_up):
     assert asyncio.run(main()) == "ab"
 
 
+def test_an_upload_that_is_given_up_keeps_no_socket(face, monkeypatch):
+    opened = []
+    for module in ("sync_http", "async_http"):
+        monkeypatch.setattr(f"toolwire.client.{module}.keep_alive", opened.append)
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        url, bulk = f"http://127.0.0.1:{deaf.getsockname()[1]}", {"padding": "x" * 2**24}
+        with pytest.raises(NetworkError):
+            face(ask(Model("openai:m", base_url=url, timeout=0.05, retries=0, extra_body=bulk)))
+        assert [connection.fileno() for connection in opened] == [-1]
+
+
+def test_a_malformed_chunk_does_not_wait_for_the_timeout(face, wire, monkeypatch):
+    def breaks(peer):
+        peer.sendall(STREAM_HEAD + chunk(event("a")))
+        seen.wait(20)
+        return b"zz\r\n"
+
+    monkeypatch.setattr("toolwire.client.async_http._CHECK_SECONDS", 0.01)
+    seen = threading.Event()
+    with pytest.raises(NetworkError, match="broke"):
+        face.watch(ask(wire(breaks).model(timeout=20), stream=True), lambda _: seen.set())
+
+
+def test_a_slow_consumer_does_not_outlast_the_deadline(face, wire):
+    def slowly(delta):
+        seen.append(delta)
+        time.sleep(max(deadline - time.monotonic(), 0) + 0.01)
+
+    server, seen, deadline = (
+        wire(STREAM_HEAD + chunk(event("a") * 50) + END),
+        [],
+        time.monotonic() + 1,
+    )
+    with pytest.raises(RunError, match="max_seconds"):
+        face.watch(ask(server.model(), stream=True, deadline=deadline), slowly)
+    assert len(seen) <= 1
+
+
 def test_a_refused_connection_names_the_address(face):
     url = f"http://127.0.0.1:{free_port()}"
     with pytest.raises(NetworkError, match=f"openai:m: Could not connect to {url}"):
@@ -507,7 +545,15 @@ with asyncio.Runner() as runner:
 
 
 @pytest.mark.parametrize("body", [BODY, event("hi", "stop")], ids=["json", "sse"])
-@pytest.mark.parametrize(("name", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [
+        ("gzip", gzip.compress),
+        ("gzip", lambda body: gzip.compress(body[:20]) + gzip.compress(body[20:])),
+        ("deflate", zlib.compress),
+        ("deflate", lambda body: zlib.compress(body, wbits=-15)),
+    ],
+)
 def test_a_body_that_was_compressed_unasked_is_read(face, wire, body, name, pack):
     head = STREAM_HEAD.replace(b"OK", f"OK\r\nContent-Encoding: {name}".encode())
 

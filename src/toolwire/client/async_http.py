@@ -33,6 +33,8 @@ from toolwire.client.transport import (
     keep_alive,
 )
 
+#: aiohttp drops a connection at a malformed chunk, without telling the body's reader.
+_CHECK_SECONDS = 10
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
 _CLOSED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
 
@@ -91,8 +93,7 @@ class _Response(Response):
             self.close()
             raise
         finally:
-            if upload and protocol is not None and upload.cancel():
-                protocol.force_close()
+            self._all_sent = not (upload and upload.cancel())
         (self._head, self._body), self._due = reply, inf
         self.status = self._head.code
         return self
@@ -102,6 +103,9 @@ class _Response(Response):
         writer = StreamWriter(protocol, self._loop)
         with suppress(*_FAILURES):
             for start in range(PIECE_BYTES, len(data), PIECE_BYTES):
+                # A failed write discards any unread answer, so give the loop two turns to read it.
+                await asyncio.sleep(0)
+                await asyncio.sleep(0)
                 await writer.write(data[start : start + PIECE_BYTES])
                 self._begin_wait()
 
@@ -127,26 +131,35 @@ class _Response(Response):
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
+        transport, done = self._connection.transport, self.status and self.has_ended()
         with suppress(RuntimeError):  # The loop has closed.
-            if self.status and self.has_ended():
+            if transport and done and self._all_sent and not transport.get_write_buffer_size():
                 self._connection.release()
             else:
+                if transport:  # Closing alone would wait for the server to take what is unsent.
+                    transport.abort()
                 self._connection.close()
 
     def _begin_wait(self) -> None:
         self._due = self._loop.time() + self._post.within(self._post.timeout)
         if self._timer is None:
-            self._timer = self._loop.call_at(self._due, self._check_time)
+            self._set_timer()
 
-    def _check_time(self, final: bool = False) -> None:
-        self._timer = None
-        if self._due > self._loop.time():
-            if self._due < inf:
-                self._timer = self._loop.call_at(self._due, self._check_time)
+    def _set_timer(self) -> None:
+        when = min(self._due, self._loop.time() + _CHECK_SECONDS)
+        self._timer = self._loop.call_at(when, self._check)
+
+    def _check(self, final: bool = False) -> None:
+        """End the wait in progress, if it has run out or its connection is gone."""
+        self._timer, gone = None, self._connection.transport is None
+        if self._due == inf:
+            return
+        if self._due > self._loop.time() and not gone:
+            self._set_timer()
         elif not final:  # On a loop that was held up, the data may have come in this very turn.
-            self._timer = self._loop.call_soon(self._check_time, True)
+            self._timer = self._loop.call_soon(self._check, True)
         elif (awaited := self._body if self.status else self._connection.protocol) is not None:
-            awaited.set_exception(TimeoutError())
+            awaited.set_exception(OSError("the reply is malformed") if gone else TimeoutError())
 
 
 class _Pool(aiohttp.TCPConnector):

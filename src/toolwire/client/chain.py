@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from toolwire.client.link import Link, Sent, deltas
-from toolwire.client.policy import missed_choice, retry_delay
+from toolwire.client.policy import check_time, missed_choice, retry_delay
 from toolwire.core.errors import (
     BadReplyError,
     BadRequestError,
@@ -205,7 +205,7 @@ class Chain:
         """Send a request to one model until it gives a reply, or is not worth asking again."""
         retried = adapted = malformed = 0
         while True:
-            _check_time(deadline)
+            check_time(deadline)
             link = self._link(model)
             fitted = link.fit(request)
             exchange.sending = link.plan.notes + fitted.notes
@@ -217,7 +217,7 @@ class Chain:
                     (yield from self._attempt(link, fitted, resume, exchange, deadline)),
                 )
             except ProviderError as error:
-                _check_time(deadline, error)
+                check_time(deadline, error)
                 delay: float | None = None
                 if error.partial and error.partial.stop == "malformed":
                     delay = 0.0 if (malformed := malformed + 1) < MAX_MALFORMED else None
@@ -306,9 +306,3 @@ def _joined(paused: Reply, reply: Reply) -> Reply:
     message = replace(reply.message, parts=parts, origin=paused.message.origin)
     stop = "tool_calls" if reply.stop == "end" and message.calls else reply.stop
     return replace(reply, message=message, stop=stop, usage=paused.usage + reply.usage)
-
-
-def _check_time(deadline: float | None, cause: ProviderError | None = None) -> None:
-    if deadline is not None and monotonic() >= deadline:
-        message = "Time ran out before the model answered. Raise max_seconds."
-        raise RunError(message, reason="max_seconds") from cause

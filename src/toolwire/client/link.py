@@ -9,6 +9,7 @@ from msgspec import Raw
 from msgspec.structs import asdict, replace
 
 from toolwire.client.endpoint import Destination, redact
+from toolwire.client.policy import check_time
 from toolwire.client.transport import Post, Response
 from toolwire.core.errors import (
     AuthenticationError,
@@ -121,7 +122,7 @@ class Link:
                     f"The request holds something that is not JSON ({error})."
                 ) from None
             try:
-                reply = yield from self._read(response, live, destination)
+                reply = yield from self._read(response, live, destination, deadline)
             finally:
                 response.close()
         except ProviderError as error:
@@ -157,7 +158,9 @@ class Link:
             body.pop("model", None)
         return merge(merge(body, self.model.extra_body), resume)
 
-    def _read(self, response: Response, stream: bool, destination: Destination) -> Flow[Reply]:
+    def _read(
+        self, response: Response, stream: bool, destination: Destination, deadline: float | None
+    ) -> Flow[Reply]:
         if not 200 <= response.status < 300:
             raise (yield from _refusal(response, destination))
         if not stream and response.has_ended():
@@ -167,18 +170,21 @@ class Link:
         while chunk := (yield response):
             if chunks or (chunk := chunk.lstrip()):
                 if stream and not chunks and chunk[0] not in b"{[<":
-                    return (yield from self._read_stream(response, chunk))
+                    return (yield from self._read_stream(response, chunk, deadline))
                 chunks.append(chunk)
         reply = parse(b"".join(chunks), self._codec.NAME)
         if stream:
             yield from deltas(reply)
         return reply
 
-    def _read_stream(self, response: Response, chunk: bytes) -> Flow[Reply]:
+    def _read_stream(self, response: Response, chunk: bytes, deadline: float | None) -> Flow[Reply]:
         reader = ReplyReader(self._codec.NAME)
         try:
             while chunk:
-                yield from reader.feed(chunk)
+                for delta in reader.feed(chunk):
+                    yield delta
+                    if deadline is not None:  # A slow consumer may have thousands more to come.
+                        check_time(deadline)
                 chunk = yield response
         except NetworkError as error:
             try:

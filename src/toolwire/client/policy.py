@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from time import monotonic
 
-from toolwire.core.errors import ProviderError
+from toolwire.core.errors import ProviderError, RunError
 from toolwire.core.messages import Message, Opaque, Text
 from toolwire.core.outcomes import failure
 from toolwire.core.replies import Reply
@@ -48,3 +48,9 @@ def missed_choice(reply: Reply, choice: ToolChoice | None, *, builtins: bool) ->
         failure(call, "UNKNOWN_TOOL", words, available_tools=names) for call in reply.message.calls
     ]
     return Message("tool", tuple(refusals))
+
+
+def check_time(deadline: float | None, cause: ProviderError | None = None) -> None:
+    if deadline is not None and monotonic() >= deadline:
+        message = "Time ran out before the model answered. Raise max_seconds."
+        raise RunError(message, reason="max_seconds") from cause

@@ -20,6 +20,7 @@ from time import monotonic
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
 from urllib3.exceptions import HTTPError
+from urllib3.response import ContentDecoder, DeflateDecoder, GzipDecoder
 
 from toolwire.client.routes import Route
 from toolwire.client.transport import (
@@ -36,7 +37,7 @@ from toolwire.client.transport import (
 _MAX_IDLE = 100
 _FAILURES = (OSError, http.client.HTTPException, HTTPError, HttpParserError, HttpParserUpgrade)
 _CLOSED = (ConnectionError, SSLEOFError)
-_EITHER_WRAPPER = 32 + zlib.MAX_WBITS
+_DECODERS: dict[bytes, type[ContentDecoder]] = {b"gzip": GzipDecoder, b"deflate": DeflateDecoder}
 #: Without one of these headers, a body ends where its connection does.
 _FRAMING = frozenset({b"content-length", b"transfer-encoding"})
 #: Slips of home-made servers that other clients forgive too.
@@ -74,7 +75,7 @@ class _Response(Response):
     """Its `on_` members are the parser's callbacks."""
 
     status = 0
-    _inflater: zlib._Decompress | None = None
+    _inflater: ContentDecoder | None = None
 
     def __init__(self, post: Post, connection: HTTPConnection) -> None:
         self._post, self._connection = post, connection
@@ -152,8 +153,8 @@ class _Response(Response):
     def on_header(self, name: bytes, value: bytes) -> None:
         self._headers.append((name, value))
         # Some gateways compress whatever was asked for.
-        if value in (b"gzip", b"deflate") and name.lower() == b"content-encoding":
-            self._inflater = zlib.decompressobj(_EITHER_WRAPPER)
+        if value in _DECODERS and name.lower() == b"content-encoding":
+            self._inflater = _DECODERS[value]()
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:  # Below that, another follows.

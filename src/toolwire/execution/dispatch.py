@@ -83,7 +83,7 @@ class Dispatch:
             entries: list[Entry] = [
                 Withdrawn(running[job].call.id) for job in jobs.open if not job.ever_started
             ]
-            finished = [pair for pair in ended + jobs.abandon() if not _interrupts(pair[1])]
+            finished = [pair for pair in ended + jobs.abandon() if not _is_cut_off(pair[1])]
             entries += [self._conclude(running[job], ending) for job, ending in finished]
             if entries:
                 yield from self.ledger.record(*entries)
@@ -211,7 +211,8 @@ class Dispatch:
     def _retry(self, valid: ValidCall, ending: Ending, jobs: Jobs) -> Job | None:
         if not isinstance(ending, BaseException):
             return None
-        if _interrupts(ending):
+        # A handler that alone is cancelled has only failed.
+        if _is_cut_off(ending) and type(ending).__name__ != "CancelledError":
             raise ending
         delay = valid.runner.retry_delay(ending, valid.attempts)
         if delay is None or time.monotonic() + delay >= self.deadline:
@@ -273,8 +274,6 @@ def _may_join(valid: ValidCall, running: dict[Job, ValidCall]) -> bool:
     return True
 
 
-def _interrupts(ending: Ending) -> bool:
-    """Ctrl-C stops the run. A tool that calls `sys.exit` or is cancelled has only failed."""
-    if not isinstance(ending, BaseException) or isinstance(ending, Exception | SystemExit):
-        return False
-    return type(ending).__name__ != "CancelledError"
+def _is_cut_off(ending: Ending) -> bool:
+    """By Ctrl-C or a cancellation. A tool that calls `sys.exit` has only failed."""
+    return isinstance(ending, BaseException) and not isinstance(ending, Exception | SystemExit)

@@ -37,12 +37,8 @@ class Job:
         limit: int,
         delay: float = 0,
     ) -> None:
-        self.handler, self.keywords, self.variables, self.limit = (
-            handler,
-            keywords,
-            variables,
-            limit,
-        )
+        self.handler, self.keywords = handler, keywords
+        self.variables, self.limit = variables, limit
         self.is_async, self.inline = is_async, inline
         self.timeout = math.inf if inline else timeout
         #: When to start, and once started, when to give up.

@@ -180,10 +180,9 @@ def _prepared(payload: JSON, source: str, profile: Profile) -> tuple[Request, Pl
 def _unspelt(message: Message) -> Message:
     """Words without the record of how they were spelt, which would hide that they are ordinary."""
     parts = message.parts
-    words = len(parts) == 1 and type(parts[0]) is Text and not parts[0].extra
-    return (
-        Message(message.role, parts) if words and not dropped_fields(message.extra, "") else message
-    )
+    if len(parts) != 1 or type(parts[0]) is not Text or parts[0].extra:
+        return message
+    return message if dropped_fields(message.extra, "") else Message(message.role, parts)
 
 
 @lru_cache(1)
