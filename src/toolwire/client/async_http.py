@@ -28,6 +28,7 @@ from toolwire.client.transport import (
     MAX_HEAD_BYTES,
     MAX_ROUTES,
     PIECE_BYTES,
+    READ_BYTES,
     Post,
     Response,
     keep_alive,
@@ -172,8 +173,11 @@ class _Pool(aiohttp.TCPConnector):
         """Whether this is not the connection's first request. A new one is set up."""
         if connection.protocol in self._used:
             return True
-        if connection.transport:
-            keep_alive(connection.transport.get_extra_info("socket"))
+        if transport := connection.transport:
+            keep_alive(transport.get_extra_info("socket"))
+            # asyncio allocates 256 KiB for each read, which glibc may map and unmap every time.
+            if hasattr(transport, "max_size"):
+                transport.max_size = READ_BYTES
             self._used.add(connection.protocol)
         return False
 

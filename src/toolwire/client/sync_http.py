@@ -29,6 +29,7 @@ from toolwire.client.transport import (
     MAX_REPLY_BYTES,
     MAX_ROUTES,
     PIECE_BYTES,
+    READ_BYTES,
     Post,
     Response,
     keep_alive,
@@ -133,7 +134,7 @@ class _Response(Response):
     def _receive(self) -> None:
         if self._post.deadline is not None:
             self._socket.settimeout(self._post.within(self._post.timeout))
-        if data := self._counted(self._socket.recv(2**16)):
+        if data := self._counted(self._socket.recv(READ_BYTES)):
             try:
                 self._parser.feed_data(data)
             except HttpParserError:

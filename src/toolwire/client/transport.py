@@ -26,6 +26,7 @@ MAX_HEAD_BYTES = 2**20
 MAX_ROUTES = 64
 #: A body is sent in pieces of this size, and `timeout` starts anew with each.
 PIECE_BYTES = 2**18
+READ_BYTES = 2**16
 
 
 @dataclass(slots=True)
