@@ -177,7 +177,7 @@ def read_tools(payload: Any) -> list[Declaration | Builtin]:
         payload = payload["result"] if isinstance(payload.get("result"), dict) else payload
         if "contents" in payload and isinstance(payload.get("config"), dict):
             payload = payload | payload["config"]
-        if payload.keys() & {"tools", "functions", "messages", "contents", *_RESPONSES_REQUEST}:
+        if payload.keys() & {"tools", "functions", *_REQUEST}:
             payload = payload.get("tools") or payload.get("functions") or []
     tools: list[Declaration | Builtin] = []
     for number, wire in enumerate(payload if isinstance(payload, list | tuple) else [payload], 1):

@@ -20,11 +20,13 @@ _Tools = Sequence[Declaration | Builtin]
 
 def builtin_names(tools: _Tools) -> dict[int, set[str]]:
     """By its place, what a choice may call each built-in. A function has first claim to a name."""
-    builtins = {index: tool for index, tool in enumerate(tools) if type(tool) is Builtin}
-    taken = {tool.name for tool in tools if type(tool) is Declaration} if builtins else set()
+    if Builtin not in map(type, tools):
+        return {}
+    taken = {tool.name for tool in tools if type(tool) is Declaration}
     return {
         index: {tool.kind, str((tool.data or {}).get("name", tool.kind))} - taken
-        for index, tool in builtins.items()
+        for index, tool in enumerate(tools)
+        if type(tool) is Builtin
     }
 
 
@@ -52,8 +54,9 @@ def with_builtins_chosen(request: Request, kinds: Collection[str]) -> Request:
 
 def to_withhold(request: Request, tools: _Tools, profile: Profile) -> frozenset[int]:
     """The places of the built-ins that the choice excludes, and `profile` would use or refuse."""
-    foreign = request.dialect != profile.dialect
-    if not (foreign and Builtin in map(type, tools) and _covers_builtins(request)):
+    if request.dialect == profile.dialect or not (
+        builtin_names(tools) and _covers_builtins(request)
+    ):
         return frozenset()
     choice, excluded = _excluded(request, tools)
     held = profile.builtin_choice and (choice.allowed is None or bool(profile.subset_choice))

@@ -67,7 +67,9 @@ def fit_builtins(
     withheld: frozenset[int],
 ) -> dict[int, Builtin]:
     """The target's own tools, by their place in the list. Adds to the request's `fields`."""
-    given = {index: tool for index, tool in enumerate(tools) if isinstance(tool, Builtin)}
+    given = {index: tool for index, tool in enumerate(tools) if type(tool) is Builtin}
+    if not given:
+        return {}
     mixed = len(given) < len(tools)
     unmixable = profile.mixed_tools is None and profile.is_certain("mixed_tools")
     for index in sorted(withheld & given.keys()):

@@ -83,8 +83,7 @@ class Plan:
         self.profile, self._issuer, self._auto_cache = profile, issuer, auto_cache
         self._given = (tuple(tools), output)
         self._withheld = withheld
-        names = builtin_names(tools).values() if Builtin in map(type, tools) else ()
-        self._builtins = {name for its in names for name in its}
+        self._builtins = {name for its in builtin_names(tools).values() for name in its}
         self._narrower: Plan | None = None
         notes: list[Note] = []
         lowering = lower_output(output, profile, bool(tools))

@@ -45,10 +45,7 @@ class Toolset:
         self.fields: JSON = {}
         declared = self._unique(tools)
         self._check_count(len(declared))
-        only_functions = len(declared) == len(tools)
-        builtins = (
-            {} if only_functions else fit_builtins(tools, profile, self.fields, notes, withheld)
-        )
+        builtins = fit_builtins(tools, profile, self.fields, notes, withheld)
         self._searchable = any(tool.kind == "tool_search" for tool in builtins.values())
         names = self._names(declared, builtins)
         lowerings = {
