@@ -1,14 +1,14 @@
-"""The request to convert: 12 tools, 20 messages in five exchanges, and a new prompt."""
+"""The request to convert: some tools, exchanges of four messages each, and a new prompt."""
 
 import json
 
 from scenario import ARGUMENTS, MAX_TOKENS, MODELS, declarations
 
 
-def request(dialect, edition, talk=""):
+def request(dialect, edition, talk="", tool_count=12, exchanges=5):
     """In Chat or Anthropic format. `edition` sets its schemas apart, and `talk` its messages."""
-    chat, tools, messages = dialect == "openai-chat", declarations(12, edition), []
-    for turn in range(5):
+    chat, tools, messages = dialect == "openai-chat", declarations(tool_count, edition), []
+    for turn in range(exchanges):
         n = f"{turn}{talk}"
         id, name, args = f"call_{n}", f"report_{turn}", {"city": f"Town {n}", **ARGUMENTS}
         result = json.dumps({"proof": f"receipt-{n}", "detail": "Mild and dry."})

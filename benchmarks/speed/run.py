@@ -34,7 +34,9 @@ CONTENDERS = {
     "langchain": ["langchain-openai", "langchain-anthropic", "langchain-google-genai"],
     "llm-rosetta": ["llm-rosetta"],
     "bare": ["aiohttp", "msgspec"],
+    "unfitted": [f"--editable={ROOT}"],
 }
+CONVERTERS = ("llm-rosetta", "unfitted")
 # A worker's whole environment: no key, proxy or tracing, and nothing fetched from elsewhere.
 ENVIRONMENT = dict.fromkeys(
     [
@@ -53,12 +55,12 @@ ENVIRONMENT = dict.fromkeys(
 
 def takes_part(contender, workload):
     if workload.startswith("convert"):
-        return contender in ("toolwire", "litellm", "llm-rosetta")
+        return contender in ("toolwire", "litellm", *CONVERTERS)
     if workload.endswith("-async"):  # The other peers are built on these.
         return contender in ("toolwire", "sdk", "sdk-aiohttp", "bare")
     if contender == "bare":
         return workload in ("trickle", "concurrent")
-    return workload == "concurrent" if contender == "sdk-aiohttp" else contender != "llm-rosetta"
+    return workload == "concurrent" if contender == "sdk-aiohttp" else contender not in CONVERTERS
 
 
 def install(contender, home):
@@ -66,7 +68,7 @@ def install(contender, home):
     python, wanted = home / contender / "bin" / "python", CONTENDERS[contender]
     if not python.exists():
         subprocess.run(["uv", "venv", "-q", "-p", sys.executable, home / contender], check=True)
-    if not (done := home / contender / "installed").exists() or contender == "toolwire":
+    if not (done := home / contender / "installed").exists() or wanted == CONTENDERS["toolwire"]:
         command = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", python, *wanted]
         subprocess.run(command, check=True)
         done.touch()

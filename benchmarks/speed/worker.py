@@ -80,22 +80,24 @@ def trickle_async(client):
     return on_a_loop(client, stream)
 
 
-def conversion(module, target, unseen):
+def conversion(module, target, workload):
     """Times the conversion alone, of a payload that has just been parsed and has new messages."""
     from payloads import request
 
     source = "anthropic" if target == "openai-chat" else "openai-chat"
     convert, editions = module.converter(source, target), count()
+    tools, exchanges = (1, 1) if workload == "convert-short" else (12, 5)
 
     def once():
         mark = f"-{next(editions)}"
-        payload = json.loads(json.dumps(request(source, mark if unseen else "", mark)))
+        edition = mark if workload == "convert-unseen" else ""
+        payload = json.loads(json.dumps(request(source, edition, mark, tools, exchanges)))
         began = time.process_time()
         converted = convert(payload)
         seconds = time.process_time() - began
         text = json.dumps(converted, default=dict)
         marks = scenario.TOOL_MARK, "How far", "Question", "Town", "receipt-", "Answer"
-        expect([text.count(mark) for mark in marks], [12, 12, 5, 5, 5, 5])
+        expect([text.count(mark) for mark in marks], [tools] * 2 + [exchanges] * 4)
         return seconds
 
     return once
@@ -114,7 +116,7 @@ def prepare(contender, workload, dialect, port):
     """A function that does the work once, and returns its CPU seconds."""
     module = import_module(f"contenders.with_{contender.replace('-', '_')}")
     if workload.startswith("convert"):
-        return conversion(module, dialect, unseen=workload == "convert-unseen")
+        return conversion(module, dialect, workload)
     url = scenario.base_url(dialect, port)
     name = workload.replace("cold", "round").replace("-", "_")
     build = round_ if name == "round" else globals()[name]

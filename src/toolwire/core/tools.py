@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Generic, Literal, Protocol, TypeVar, get_args, runtime_checkable
+from typing import Any, Generic, Literal, Protocol, TypeVar, final, get_args, runtime_checkable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ Mode = Literal["auto", "any", "none", "force"]
 C = TypeVar("C")
 
 
+@final
 class Declaration(Struct, frozen=True, omit_defaults=True):
     """What a request tells the model about a tool that the caller runs."""
 
@@ -39,6 +40,7 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     dialect: Dialect | None = None
 
 
+@final
 class Builtin(Struct, frozen=True, omit_defaults=True):
     """A tool that the provider defines.
 

@@ -61,16 +61,18 @@ def reply_dialect(body: JSON) -> Dialect:
 
 
 def _reply_dialect(body: JSON) -> Dialect | None:
-    kind = str(body.get("type"))
     if "choices" in body:
         return "openai-chat"
     if not _GEMINI_REPLY.isdisjoint(body):
         return "gemini"
-    if "output" in body or body.get("object") == "response" or kind.startswith("response."):
+    if "output" in body or body.get("object") == "response":
         return "openai-responses"
-    if kind.startswith(("message", "content_block")) or kind == "ping" or "stop_reason" in body:
-        return "anthropic"
-    return None
+    if "type" in body:
+        if (kind := str(body["type"])).startswith("response."):
+            return "openai-responses"
+        if kind.startswith(("message", "content_block")) or kind == "ping":
+            return "anthropic"
+    return "anthropic" if "stop_reason" in body else None
 
 
 def request_dialect(body: JSON) -> Dialect:

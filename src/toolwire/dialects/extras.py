@@ -62,6 +62,10 @@ def restored(wire: JSON, extra: JSON | None) -> JSON:
         for key, value in extra.items():
             if key == "_stated":
                 wire.update(merge(dict(value), wire))
-            elif key[:1] != "_":
+            elif key[:1] == "_":
+                continue
+            elif key in wire:
                 merge(wire, {key: value})
+            else:
+                wire[key] = value
     return wire

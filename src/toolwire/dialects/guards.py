@@ -14,6 +14,7 @@ from toolwire.core.tools import Builtin, Declaration
 
 #: What a codec raises when a field is missing or has the wrong type.
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+_UNSET = msgspec.structs.astuple(Declaration("", "", {}))[4:]
 
 
 def fault(error: Exception) -> str:
@@ -40,12 +41,22 @@ def check_tools(tools: Sequence[Declaration | Builtin]) -> Sequence[Declaration 
     for tool in tools:
         if isinstance(tool, Builtin):
             msgspec.convert(tool.kind, str)
-        else:
+        elif not _is_bare(tool):
             try:
                 msgspec.convert(msgspec.structs.asdict(tool), Declaration)
             except msgspec.ValidationError as error:
                 raise ValueError(f"in tool {tool.name!r}: {error}") from None
     return tools
+
+
+def _is_bare(tool: Declaration) -> bool:
+    """Whether it is a name, a description and a schema, which is quicker to see."""
+    return (
+        type(tool.name) is type(tool.description) is str
+        and type(tool.schema) is dict
+        and type(tool.strict) is bool
+        and msgspec.structs.astuple(tool)[4:] == _UNSET
+    )
 
 
 def checked(reply: Reply) -> Reply:

@@ -42,15 +42,15 @@ def message_from(
 def _are_bare(parts: Sequence[Part]) -> bool:
     """Whether they are texts, calls and results that hold nothing but their strings."""
     for part in parts:
-        if part.extra or part.cache is not None:
-            return False
+        # Each kind is asked apart, since Python is quickest where a line meets only one type.
         if type(part) is Text:
-            bare = type(part.text) is str
+            bare = type(part.text) is str and part.extra is part.cache is None
         elif type(part) is ToolCall:
             bare = type(part.id) is type(part.name) is type(part.arguments) is str
-            bare = bare and part.namespace is None
+            bare = bare and part.extra is part.cache is None and part.namespace is None
         elif type(part) is ToolResult:
             bare = type(part.call_id) is type(part.name) is str and _are_bare(part.parts)
+            bare = bare and part.extra is part.cache is None
         else:
             return False
         if not bare:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, dumps
-from toolwire.core.messages import ToolCall
+from toolwire.core.messages import Part, Text, ToolCall
 from toolwire.core.tools import Dialect
 
 
@@ -34,6 +34,13 @@ def arguments_text(arguments: Any) -> str:
     if isinstance(arguments, str):
         return arguments if arguments.strip() else "{}"
     return "{}" if arguments is None else dumps(arguments).decode()
+
+
+def plain_text(parts: Sequence[Part]) -> str | None:
+    """The string that says all that `parts` say, if one can."""
+    if len(parts) == 1 and type(only := parts[0]) is Text and not (only.cache or only.extra):
+        return only.text
+    return None
 
 
 def object_arguments(call: ToolCall, dialect: Dialect) -> JSON:

@@ -24,7 +24,7 @@ from toolwire.schema.problems import UNREADABLE, Invalid
 Key = tuple[str | None, str]
 
 
-class FittedTool(Struct):
+class FittedTool(Struct, gc=False):
     declared: Declaration
     wire: Declaration
     #: None where arguments travel as declared.
@@ -39,6 +39,7 @@ class CallMap:
     def __init__(self, profile: Profile, declared: dict[Key, FittedTool]) -> None:
         self._profile, self._declared = profile, declared
         self._legal = matcher(profile.name_pattern)
+        self._adds_nothing = not (profile.result_names or profile.call_signature)
 
     @cached_property
     def _sent(self) -> dict[Key, FittedTool]:
@@ -48,16 +49,12 @@ class CallMap:
     def _by_name(self) -> dict[str, FittedTool]:
         return {name: fit for (_, name), fit in reversed(self._declared.items())}
 
-    @cached_property
-    def verbatim(self) -> frozenset[str]:
-        """The names of the tools whose calls and results this target takes as they are."""
-        if self._profile.result_names or self._profile.call_signature:
-            return frozenset()
-        return frozenset(
-            name
-            for (group, name), fit in self._declared.items()
-            if group is None and fit.wire.name == name and not fit.lowered
-        )
+    def is_verbatim(self, call: ToolCall) -> bool:
+        """Whether this target takes `call` and its result as they are."""
+        fit = self._declared.get((None, call.name))
+        if fit is None or fit.lowered or fit.wire.name != call.name or call.namespace:
+            return False
+        return self._adds_nothing and call.args is not None
 
     def __contains__(self, key: Key) -> bool:
         return key in self._declared

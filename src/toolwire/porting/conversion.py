@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from msgspec.structs import replace
 
 from toolwire.core.errors import InputError, NotPortable
 from toolwire.core.json import JSON, loads
-from toolwire.core.messages import Message, Text
+from toolwire.core.messages import Message
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import Request
@@ -23,6 +23,7 @@ from toolwire.dialects.detection import payload_kind, read_tools, request_dialec
 from toolwire.dialects.parsing import decode_messages, decode_own_request, decode_request, parse
 from toolwire.dialects.replies import is_own
 from toolwire.dialects.sdk_objects import plain, wire_json
+from toolwire.dialects.wire import plain_text
 from toolwire.porting.builtin_choice import to_withhold
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.item_tools import as_items, items_as_calls
@@ -168,43 +169,45 @@ def _prepared(payload: JSON, source: str, profile: Profile) -> tuple[Request, Pl
         return *_compiled(plain(payload), source, profile), True
     rest = wire_json({**payload, key: []})
     if len(rest) > _MOST_REMEMBERED_BYTES:
-        read = _latest.__wrapped__
+        request, plan = _compiled(_read(rest), source, profile)
     else:  # To keep requests that never come again would cost each of them a fifth more.
         read = _remembered if next(_sightings(hash(rest))) else _latest
-    request, plan = read(rest, source, profile)
-    messages = [*request.messages, *decode_messages(entries, source)]
-    messages = [_unspelt(one) if one.extra else one for one in messages]
+        request, plan = read(rest, source, profile)
+    given = chain(request.messages, decode_messages(entries, source))
+    messages = [_unspelt(one) if one.extra else one for one in given]
     return replace(request, messages=messages), plan, bool(request.messages or request.cache)
 
 
 def _unspelt(message: Message) -> Message:
     """Words without the record of how they were spelt, which would hide that they are ordinary."""
-    parts = message.parts
-    if len(parts) != 1 or type(parts[0]) is not Text or parts[0].extra:
+    if plain_text(message.parts) is None or dropped_fields(message.extra, ""):
         return message
-    return message if dropped_fields(message.extra, "") else Message(message.role, parts)
+    return Message(message.role, message.parts)
 
 
 @lru_cache(1)
 def _latest(text: bytes, source: str, profile: Profile) -> tuple[Request, Plan]:
-    return _compiled(_read(text), source, profile)
+    return _compiled(_read(text), source, profile, own=True)
 
 
 _remembered = lru_cache(32)(_latest)
+_with_rules = lru_cache(64)(replace)
 _sightings = lru_cache(256)(lambda _: count())
 
 
-def _compiled(payload: JSON, source: str, profile: Profile) -> tuple[Request, Plan]:
+def _compiled(
+    payload: JSON, source: str, profile: Profile, own: bool = False
+) -> tuple[Request, Plan]:
     request = decode_own_request(payload, source)
     # Code that reads the target's calls without `restore` must still get what it declared.
-    return request, _plan(request, profile, strict_reencodes=False)
+    return request, _plan(request, profile, own, strict_reencodes=False)
 
 
-def _plan(request: Request, profile: Profile, **rules: bool) -> Plan:
+def _plan(request: Request, profile: Profile, own: bool = False, **rules: bool) -> Plan:
     # A payload does not say what its reasoning was bound to, so there is nothing to compare.
-    profile = replace(profile, prefix_bound=False, **rules)
+    profile = _with_rules(profile, prefix_bound=False, **rules)
     withheld = to_withhold(request, request.tools, profile)
-    return Plan(profile, request.tools, request.output, withheld=withheld, own=True)
+    return Plan(profile, request.tools, request.output, withheld=withheld, own=own)
 
 
 def _fit(request: Request, plan: Plan, shared: bool = True) -> tuple[Fitted, JSON, list[Note]]:
@@ -263,6 +266,7 @@ def _are_gemini_keywords(payload: JSON) -> bool:
     return are_keywords(payload)
 
 
+@lru_cache(64)
 def _as_written(profile: Profile) -> Profile:
     """Within a dialect, what a payload leaves unsaid keeps the provider's meaning."""
     profile = replace(profile, strict_by_default=False, fields={})

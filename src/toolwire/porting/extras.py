@@ -24,18 +24,22 @@ _BREAKPOINT = "prompt_cache_breakpoint"
 
 def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> list[Note]:
     """The note for leaving out `extra`, if it says anything."""
-    # A codec keeps the fields of an enclosing item or group under a private key.
-    groups = (extra, extra.get("_item"), extra.get("_namespace")) if extra else ()
-    names = [
-        f"{', '.join(value)} of {key}" if key in _HOLDERS and isinstance(value, dict) else key
-        for one in groups
-        for key, value in (one or {}).items()
-        if key[:1] != "_" and key not in _ENVELOPE
-    ]
-    if not names:
+    if not (names := extra and _field_names(extra)):
         return []
     text = f"Left out {', '.join(names)}, which only the provider it was written for can read."
     return [Note("field-dropped", "dropped", path, text, tool)]
+
+
+def _field_names(extra: JSON) -> list[str]:
+    names = []
+    for key, value in extra.items():
+        # A codec keeps the fields of an enclosing item or group under a private key.
+        if key in ("_item", "_namespace") and isinstance(value, dict):
+            names += _field_names(value)
+        elif key[:1] != "_" and key not in _ENVELOPE:
+            is_rest = key in _HOLDERS and isinstance(value, dict)
+            names.append(f"{', '.join(value)} of {key}" if is_rest else key)
+    return names
 
 
 def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note]) -> JSON | None:
@@ -60,8 +64,8 @@ def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note
                 notes.append(Note("field-dropped", "dropped", f"/{key}", text))
         extra = {key: value for key, value in extra.items() if key in shared} | moved
     # A conversation that is kept on the server has to go on being stored.
-    defaults = {} if request.server_state else dict(profile.fields)
-    return merge(merge(defaults, needed), extra) or None
+    fields = {} if request.server_state else dict(profile.fields)
+    return (merge(merge(fields, needed), extra) if needed or extra else fields) or None
 
 
 def shared_part_fields(part: Part, profile: Profile) -> tuple[JSON, JSON]:

@@ -77,7 +77,7 @@ class MessageFitter:
         )
 
     def leaves_alone(self, messages: Sequence[Message]) -> bool:
-        return is_ordinary(messages, self._calls.verbatim, self._legal_id)
+        return is_ordinary(messages, self._calls.is_verbatim, self._legal_id)
 
     def fit(self, message: Message) -> FittedMessage:
         if len(message.parts) == 1 and type(only := message.parts[0]) is Text:

@@ -66,7 +66,8 @@ class Plan:
 
     `issuer` names the endpoint, which alone is sent the opaque state that it gave. `auto_cache`
     places prompt-cache markers in requests that have none. `withheld` holds the places of built-ins
-    that a tool choice rules out. `own` says that nobody else holds the tools' schemas.
+    that a tool choice rules out. `own` says that the tools' schemas are JSON within the size limit
+    which nobody else holds, so that ordinary ones need no copy.
     """
 
     def __init__(

@@ -140,10 +140,9 @@ class _Fitter:
         budget = self.settings.thinking_budget if profile.manual_thinking else None
         most = profile.max_max_tokens
         if limit is not None:
-            limit = _within(
-                limit, (profile.min_max_tokens, most or max(limit, profile.min_max_tokens))
-            )
-            self.change("max_tokens", limit, "takes no such limit")
+            if not profile.min_max_tokens <= limit <= (most or limit):
+                limit = max(min(limit, most or limit), profile.min_max_tokens)
+                self.change("max_tokens", limit, "takes no such limit")
         elif profile.default_max_tokens:
             limit = max(profile.default_max_tokens, (budget or 0) + _ANSWER_TOKENS * bool(budget))
             limit = min(limit, most or limit)

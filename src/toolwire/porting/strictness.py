@@ -32,11 +32,10 @@ def lower_for(
     owner: str,
     rules: str | None = None,
     reencode: bool = True,
-    own: bool = False,
 ) -> Lowering:
     """`schema` in strict mode if that is asked for, or is the default and costs nothing.
 
-    `rules` replace the profile's schema rules, in either mode. `own` is as for `lower`.
+    `rules` replace the profile's schema rules, in either mode.
     """
     refusal = None
     if strict or (strict is None and profile.strict_by_default):
@@ -47,14 +46,15 @@ def lower_for(
                 return Lowering(schema, owner, lowered, True)
             why = f"Strict mode on {profile.label} cannot hold the schema as it is"
         refusal = ("strict-unavailable", why) if strict else None
-    lowered = _lower(schema, rules or profile.schema, owner, own)
+    lowered = _lower(schema, rules or profile.schema, owner)
     return Lowering(schema, owner, lowered, False, refusal)
 
 
 def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering | None) -> None:
     """Keep as many schemas strict as the budgets allow: the output's first, then the cheapest."""
     limits = (profile.max_strict_tools, profile.max_strict_optionals, profile.max_strict_unions)
-    if limits == (None, None, None):
+    strict = [each for each in (output, *tools) if each and each.strict]
+    if not strict or limits == (None, None, None):
         return
     room = [float("inf") if limit is None else limit for limit in limits]
 
@@ -65,7 +65,7 @@ def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering 
         share = sum(cost / (left or 1) for cost, left in zip(costs(each), room, strict=True))
         return each is not output, share, each.owner
 
-    for each in sorted((each for each in (output, *tools) if each and each.strict), key=rank):
+    for each in sorted(strict, key=rank):
         rest = [left - cost for left, cost in zip(room, costs(each), strict=True)]
         if min(rest) >= 0:
             room = rest
@@ -76,8 +76,8 @@ def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering 
         each.lowered, each.strict = _lower(each.declared, profile.schema, each.owner), False
 
 
-def _lower(schema: JSON, rules: str, owner: str, own: bool = False) -> Lowered:
+def _lower(schema: JSON, rules: str, owner: str) -> Lowered:
     try:
-        return lower(schema, schema_rules(rules), own=own)
+        return lower(schema, schema_rules(rules))
     except InputError as error:
         raise InputError(f"{owner}: {error}") from None

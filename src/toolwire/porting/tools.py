@@ -16,6 +16,8 @@ from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import alias, matcher
 from toolwire.porting.strictness import Lowering, lower_for, spend_budgets
 from toolwire.profiles.profile import Profile
+from toolwire.profiles.schema_rules import schema_rules
+from toolwire.schema.acceptance import is_ordinary
 from toolwire.schema.lowering import Lowered
 
 _TEXT_SCHEMA = {
@@ -47,23 +49,12 @@ class Toolset:
         self._check_count(len(declared))
         builtins = fit_builtins(tools, profile, self.fields, notes, withheld)
         self._searchable = any(tool.kind == "tool_search" for tool in builtins.values())
-        names = self._names(declared, builtins)
-        lowerings = {
-            key: lower_for(
-                profile,
-                _TEXT_SCHEMA if tool.free_text else tool.schema,
-                tool.strict,
-                f"Tool {tool.name!r}",
-                profile.openapi_schema if self._is_openapi(tool) else None,
-                profile.strict_reencodes,
-                own,
-            )
-            for key, tool in declared.items()
-            if not (tool.free_text and profile.free_text_tools)
-        }
+        aliases = self._aliases(declared, builtins)
+        lowerings = self._lowerings(declared, own)
         spend_budgets(profile, list(lowerings.values()), output)
         fits = {
-            key: self._fit(tool, names[key], lowerings.get(key)) for key, tool in declared.items()
+            key: self._fit(tool, aliases.get(key, key[1]), lowerings.get(key))
+            for key, tool in declared.items()
         }
         self.calls = CallMap(profile, fits)
         self.functions = [fit.wire for fit in fits.values()]
@@ -75,10 +66,9 @@ class Toolset:
     def _unique(self, tools: Sequence[Declaration | Builtin]) -> dict[Key, Declaration]:
         declared: dict[Key, Declaration] = {}
         for tool in tools:
-            if isinstance(tool, Builtin):
+            if type(tool) is not Declaration:
                 continue
-            key = key_of(tool)
-            if key not in declared:
+            if (key := key_of(tool)) not in declared:
                 declared[key] = tool
             elif declared[key] == tool:
                 self._note(tool, "duplicate-tool", "It was declared twice, and is sent once.")
@@ -96,21 +86,20 @@ class Toolset:
         text = f"{text}. All are sent, as that limit is unverified."
         self._notes.append(Note("unverified-limit", "relaxed", "/tools", text))
 
-    def _names(
+    def _aliases(
         self, declared: dict[Key, Declaration], builtins: dict[int, Builtin]
     ) -> dict[Key, str]:
         """Legal names stay. The rest are handled in sorted order, so the given one is moot."""
         reserved = {str(t.data["name"]) for t in builtins.values() if t.data and "name" in t.data}
         grouped = self._profile.namespaces
-        names = {
-            key: key[1]
-            for key in declared
-            if (grouped or key[0] is None) and self._legal(key[1]) and key[1] not in reserved
-        }
-        if len(names) == len(declared):
-            return names
-        taken = reserved | set(names.values())
-        for key in sorted(declared.keys() - names.keys(), key=repr):
+        unfit = [
+            (group, name)
+            for group, name in declared
+            if (group is not None and not grouped) or not self._legal(name) or name in reserved
+        ]
+        names: dict[Key, str] = {}
+        taken = reserved.union(key[1] for key in declared.keys() - unfit) if unfit else reserved
+        for key in sorted(unfit, key=repr):
             name = key[1] if grouped or key[0] is None else f"{key[0]}__{key[1]}"
             if name in taken or not self._legal(name):
                 name = alias(name, self._legal, taken)
@@ -118,10 +107,26 @@ class Toolset:
             taken.add(name)
         return names
 
-    def _is_openapi(self, tool: Declaration) -> bool:
-        """Whether the tool goes in the dialect's OpenAPI field, as it came or as the user wants."""
-        rules = self._profile.openapi_schema
-        return bool(rules) and (rules == self._profile.schema or "_openapi" in (tool.extra or ()))
+    def _lowerings(self, declared: dict[Key, Declaration], own: bool) -> dict[Key, Lowering]:
+        """For each tool that has a schema to send, unless that is our `own` and needs nothing."""
+        profile, lowerings = self._profile, {}
+        usual = schema_rules(profile.schema)
+        for key, tool in declared.items():
+            schema = tool.schema
+            # A tool goes in the dialect's OpenAPI field if it came there.
+            openapi = profile.openapi_schema if tool.extra and "_openapi" in tool.extra else None
+            if tool.free_text:
+                if profile.free_text_tools:
+                    continue
+                schema = _TEXT_SCHEMA
+            elif own and tool.strict is False and not openapi and is_ordinary(schema, usual):
+                continue
+            rules = profile.schema if profile.openapi_schema == profile.schema else openapi
+            owner = f"Tool {tool.name!r}"
+            lowerings[key] = lower_for(
+                profile, schema, tool.strict, owner, rules, profile.strict_reencodes
+            )
+        return lowerings
 
     def _fit(self, tool: Declaration, name: str, lowering: Lowering | None) -> FittedTool:
         profile = self._profile

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from toolwire.core.json import JSON
@@ -12,8 +11,7 @@ from toolwire.schema.nodes import Node
 from toolwire.schema.normalising import MAX_DEPTH
 from toolwire.schema.rules import SchemaRules
 
-_TYPES = tuple(nodes.BY_TYPE)
-_TEXT = frozenset({str})
+_WHOLE_TYPES = ("string", "object", "integer", "number", "boolean", "null")
 _PLAIN: dict[str, type] = {
     **dict.fromkeys(("description", "title", "format"), str),
     **dict.fromkeys(("minimum", "maximum"), int),
@@ -26,41 +24,47 @@ _COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
 
 def is_ordinary(schema: JSON, rules: SchemaRules) -> bool:
     """A quick yes for the usual tool: well formed, and with nothing that `rules` could refuse."""
-    if rules.typed or rules.enforced or not root_is_accepted(schema, rules):
+    if rules.keywords is not None or rules.enforced or not root_is_accepted(schema, rules):
         return False
     name_fits = re.compile(rules.property_names).fullmatch if rules.property_names else None
-    return _ordinary(schema, name_fits, 0)
-
-
-def _ordinary(node: Any, name_fits: Callable[[str], Any] | None, depth: int) -> bool:
-    if type(node) is not dict or depth > MAX_DEPTH:
-        return False
-    for keyword, value in node.items():
-        if keyword == "type":
-            if value in _TYPES and (value != "array" or "items" in node):
-                continue
+    found: list[Any] = [schema]
+    for node in found:  # It grows as it is read.
+        if type(node) is not dict:
             return False
-        if _PLAIN.get(keyword) is (kind := type(value)) or keyword == "default":
-            continue
-        if keyword == "properties" and kind is dict:
-            for child in value.values():
-                if not _ordinary(child, name_fits, depth + 1):
-                    return False
-            fine = name_fits is None or all(map(name_fits, value))
-        elif kind is not list:
-            if keyword in ("items", "additionalProperties"):
-                fine = _ordinary(value, name_fits, depth + 1)
+        for keyword, value in node.items():
+            if keyword == "type":
+                fine = value in _WHOLE_TYPES or (value == "array" and "items" in node)
+            elif _PLAIN.get(keyword) is (kind := type(value)):
+                continue
+            elif keyword == "properties" and kind is dict:
+                found += value.values()
+                fine = name_fits is None or all(map(name_fits, value))
+            elif keyword == "required" or (keyword == "enum" and node.get("type") == "string"):
+                fine = kind is list and _are_distinct_names(value)
+            elif keyword in ("items", "additionalProperties"):
+                found.append(value)
+                continue
+            elif keyword == "anyOf" and kind is list and value:
+                found += value
+                continue
             else:
                 count = keyword in _COUNTS and kind is int and value >= 0
-                fine = count or (keyword == "$schema" and depth == 0)
-        elif keyword == "anyOf":
-            fine = bool(value) and all(_ordinary(child, name_fits, depth + 1) for child in value)
-        else:
-            names = keyword == "required" or (keyword == "enum" and node.get("type") == "string")
-            fine = names and _TEXT.issuperset(map(type, value)) and len({*value}) == len(value)
-        if not fine:
+                fine = count or keyword == "default" or (keyword == "$schema" and node is schema)
+            if not fine:
+                return False
+    # Only a node that holds others adds to the depth.
+    return len(found) <= MAX_DEPTH or sum(map(_holds_others, found)) <= MAX_DEPTH
+
+
+def _holds_others(node: JSON) -> bool:
+    return not nodes.APPLICATORS.isdisjoint(node)
+
+
+def _are_distinct_names(values: list[Any]) -> bool:
+    for value in values:
+        if type(value) is not str:
             return False
-    return True
+    return len({*values}) == len(values)
 
 
 def root_is_accepted(root: JSON, rules: SchemaRules) -> bool:

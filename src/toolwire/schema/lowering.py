@@ -75,19 +75,17 @@ def _tolerantly(change: Callable[[Any], Any], value: Any) -> Any:
         return value
 
 
-def lower(schema: JSON, rules: SchemaRules, *, own: bool = False) -> Lowered:
+def lower(schema: JSON, rules: SchemaRules) -> Lowered:
     """Rewrite `schema` into what `rules` accept. What they accept already is left alone.
 
-    The input is not changed. Raises `InputError` for a non-schema or one past the limits. `own`
-    says that nobody else holds `schema`, so that one which needs nothing is not copied or cached.
+    The input is not changed. Raises `InputError` for a non-schema or one past the limits.
 
     >>> rules = SchemaRules("plain keys", property_names="[a-z_]+")
     >>> lowered = lower({"type": "object", "properties": {"$top": {"type": "integer"}}}, rules)
     >>> list(lowered.schema["properties"]), lowered.lift({"top": 3})
     (['top'], {'$top': 3})
     """
-    text = serialise(schema)
-    return Lowered(schema) if own and acceptance.is_ordinary(schema, rules) else _lower(text, rules)
+    return _lower(serialise(schema), rules)
 
 
 @by_content

@@ -17,7 +17,7 @@ from toolwire.core.tools import Declaration
 from toolwire.dialects.anthropic.tools import NAME, decode_tools
 from toolwire.dialects.extras import leftovers, restored, set_aside
 from toolwire.dialects.turns import in_words
-from toolwire.dialects.wire import arguments_text, flag, object_arguments
+from toolwire.dialects.wire import arguments_text, flag, object_arguments, plain_text
 
 # The SDK adds `parsed_output`, which the API would refuse.
 _TEXT = frozenset({"type", "cache_control", "text", "parsed_output"})
@@ -33,18 +33,13 @@ def decode_content(content: Any) -> tuple[Part, ...]:
         return (Text(content),)
     if isinstance(content, dict):
         return (decode_block(content),)
-    return () if content is None else tuple([decode_block(block) for block in content])
+    return () if content is None else tuple(map(decode_block, content))
 
 
 def encode_content(parts: Sequence[Part], form: str = "string") -> str | list[JSON]:
-    if form == "string" and is_plain(parts):
-        return parts[0].text  # type: ignore[union-attr]
+    if form == "string" and (text := plain_text(parts)) is not None:
+        return text
     return [encode_block(part) for part in parts]
-
-
-def is_plain(parts: Sequence[Part]) -> bool:
-    """Whether a string could say all that `parts` say."""
-    return len(parts) == 1 and type(part := parts[0]) is Text and not (part.cache or part.extra)
 
 
 def decode_block(block: JSON) -> Part:
@@ -53,13 +48,11 @@ def decode_block(block: JSON) -> Part:
         extra = leftovers(block, _TEXT) if len(block) > 2 else None
         return Text(block["text"], cache=cache, extra=extra)
     if kind == "tool_use":
-        return ToolCall(
-            block.get("id") or "",
-            block["name"],
-            arguments_text(block.get("input")),
-            cache=cache,
-            extra=set_aside(leftovers(block, _CALL), _CALL_DEFAULTS),
+        extra = (
+            None if _CALL.issuperset(block) else set_aside(leftovers(block, _CALL), _CALL_DEFAULTS)
         )
+        arguments = arguments_text(block.get("input"))
+        return ToolCall(block.get("id") or "", block["name"], arguments, cache=cache, extra=extra)
     if kind == "tool_result":
         return _decode_result(block)
     if kind in ("thinking", "redacted_thinking"):
@@ -91,12 +84,14 @@ def encode_block(part: Part) -> JSON:
 
 def _decode_result(block: JSON) -> ToolResult:
     content = block.get("content")
+    if len(block) == 3 and type(content) is str and (call_id := block.get("tool_use_id")):
+        return ToolResult(call_id, "", (Text(content),))
     parts: Any = decode_content(content)
     rest = set_aside(leftovers(block, _RESULT), _RESULT_DEFAULTS) or {}
     if not isinstance(content, str):
         if any(isinstance(part, ToolCall | ToolResult | Reasoning) for part in parts):
             raise InputError("A tool_result holds a call, a result or thinking. Send it as text.")
-        if is_plain(parts):
+        if plain_text(parts) is not None:
             rest["_form"] = "list"
     return ToolResult(
         block.get("tool_use_id") or "",

@@ -14,15 +14,11 @@ from msgspec.structs import replace
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
 from toolwire.core.messages import Message, Origin, Text, ToolResult
-from toolwire.dialects.anthropic.blocks import (
-    decode_content,
-    encode_block,
-    encode_content,
-    is_plain,
-)
+from toolwire.dialects.anthropic.blocks import decode_content, encode_block, encode_content
 from toolwire.dialects.anthropic.tools import NAME
 from toolwire.dialects.extras import extra_of, leftovers, restored
 from toolwire.dialects.turns import message_from, results_joined
+from toolwire.dialects.wire import plain_text
 
 ORIGIN = Origin(NAME)
 
@@ -40,14 +36,18 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             raise InputError(
                 f"messages[{index}] has the role {role!r}. Use user, assistant or system."
             )
-        if role == "user" and type(content) is str and len(entry) == 2 and not after_results:
-            messages.append(Message(role, (Text(content),)))
-            continue
+        if type(content) is str and len(entry) == 2:
+            if role == "assistant":
+                messages.append(Message(role, (Text(content),), ORIGIN, {"_form": "string"}))
+                after_results = False
+                continue
+            if not after_results:
+                messages.append(Message(role, (Text(content),)))
+                continue
         parts = decode_content(content)
         extra = leftovers(entry, _FIELDS) if len(entry) > 2 or content is None else None
         form = "string" if isinstance(content, str) else "list"
-        if form == "list" and role == "user" and ToolResult in map(type, parts):
-            results = tuple([part for part in parts if type(part) is ToolResult])
+        if role == "user" and (results := tuple([p for p in parts if type(p) is ToolResult])):
             if after_results:
                 split, first = True, results[0]
                 results = (replace(first, extra=extra_of(first.extra, _apart=True)), *results[1:])
@@ -55,7 +55,7 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             if after_results := len(results) == len(parts):
                 continue
             parts, extra = tuple([part for part in parts if type(part) is not ToolResult]), None
-        elif form != _FORMS[role] and is_plain(parts):
+        elif form != _FORMS[role] and plain_text(parts) is not None:
             extra = extra_of(extra, _form=form)
         if after_results and role == "user":
             extra = extra_of(extra, _apart=True)
@@ -88,5 +88,5 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
 
 def decode_system(system: Any) -> Message:
     parts = decode_content(system)
-    listed = is_plain(parts) and not isinstance(system, str)
+    listed = plain_text(parts) is not None and not isinstance(system, str)
     return message_from(ORIGIN, "system", parts, {"_form": "list"} if listed else None)

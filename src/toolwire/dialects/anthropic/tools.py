@@ -20,7 +20,8 @@ _BUILTINS = {
     "code_execution": {"type": "code_execution_20250825", "name": "code_execution"},
     "tool_search": {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"},
 }
-_FIELDS = frozenset({"name", "description", "input_schema", "input_examples", "cache_control"})
+_USUAL = frozenset({"name", "description", "input_schema"})
+_FIELDS = _USUAL | {"input_examples", "cache_control"}
 _DEFAULTS = {"type": "custom", "strict": False, "defer_loading": False}
 
 
@@ -35,6 +36,8 @@ def encode_tools(tools: Sequence[Declaration | Builtin]) -> list[JSON]:
 
 
 def _decode(tool: JSON, servers: dict[Any, JSON]) -> Declaration | Builtin:
+    if _USUAL.issuperset(tool) and (schema := tool.get("input_schema")):
+        return Declaration(tool["name"], tool.get("description") or "", schema, False)
     kind = tool.get("type") or "custom"
     if kind == "mcp_toolset":
         server = servers.get(tool.get("mcp_server_name"))

@@ -27,7 +27,7 @@ from toolwire.dialects.extras import extra_of, leftovers, restored, spelt
 from toolwire.dialects.openai_chat.tools import NAME
 from toolwire.dialects.openai_shared import call_arguments, decode_media, file_name, media_url
 from toolwire.dialects.turns import message_from
-from toolwire.dialects.wire import arguments_text, picked, present
+from toolwire.dialects.wire import arguments_text, picked, plain_text, present
 
 ORIGIN = Origin(NAME)
 
@@ -62,8 +62,9 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             continue
         if results:
             messages.append(message_from(ORIGIN, "tool", tuple(results), None))
-            results, free_text = [], set()
-        if len(entry) == 2 and type(text := entry.get("content")) is str and role in _SPEAKERS:
+            results.clear()
+            free_text.clear()
+        if len(entry) == 2 and role in _SPEAKERS and type(text := entry.get("content")) is str:
             messages.append(Message(role, (Text(text),)))
         elif role == "assistant":
             parts = decode_assistant(entry)
@@ -122,15 +123,15 @@ def thinking_text(chunk: JSON) -> str:
 
 
 def _decode_call(wire: JSON, cut: bool) -> ToolCall:
+    if len(wire) == 3 and wire.get("type") == "function" and type(id := wire.get("id")) is str:
+        fields = wire["function"]
+        if len(fields) == 2 and type(text := fields.get("arguments")) is str and text[:1] == "{":
+            return ToolCall(id, fields["name"], text)
     custom = wire.get("type") == "custom"
     kind = "custom" if custom else "function"
     fields = wire[kind]
-    extra = None
-    if "index" in wire or not (
-        _CALL_FIELDS.issuperset(wire) and _FUNCTION_FIELDS.issuperset(fields)
-    ):
-        inner = {kind: leftovers(fields, _FUNCTION_FIELDS)}
-        extra = extra_of(leftovers(wire, _CALL_FIELDS), picked(wire, ("index",)), **inner)
+    inner = {kind: leftovers(fields, _FUNCTION_FIELDS)}
+    extra = extra_of(leftovers(wire, _CALL_FIELDS), picked(wire, ("index",)), **inner)
     return ToolCall(
         str(wire.get("id") or ""),
         fields["name"],
@@ -143,10 +144,12 @@ def _decode_call(wire: JSON, cut: bool) -> ToolCall:
 
 def _decode_result(entry: JSON, free_text: set[str]) -> ToolResult:
     call_id, name = entry.get("tool_call_id") or "", entry.get("name") or ""
-    extra = None if _RESULT_FIELDS.issuperset(entry) else leftovers(entry, _RESULT_FIELDS)
+    content = entry.get("content")
+    if type(content) is str and len(entry) == 3 and call_id and not free_text:
+        return ToolResult(call_id, "", (Text(content),))
+    extra = leftovers(entry, _RESULT_FIELDS)
     if name and entry["role"] == "tool":
         extra = extra_of(extra, {"name": name})
-    content = entry.get("content")
     parts = _decode_content(arguments_text(content) if type(content) is dict else content)
     return ToolResult(call_id, name, parts, free_text=call_id in free_text, extra=extra)
 
@@ -200,7 +203,10 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
         if attachments:
             entries.append({"role": "user", "content": _encode_content(attachments)})
             attachments = []
-        if message.role == "assistant":
+        entry: JSON
+        if not message.extra and (text := plain_text(message.parts)) is not None:
+            entry = {"role": message.role, "content": text}
+        elif message.role == "assistant":
             entry = encode_assistant(message.parts)
             if entry["content"] is None and "tool_calls" not in entry:
                 entry["content"] = ""
@@ -238,10 +244,12 @@ def _encode_call(call: ToolCall) -> JSON:
     wire: JSON = {"id": call.id, "type": kind, kind: {"name": call.name, field: call.arguments}}
     if call.cache:
         wire["cache_control"] = call.cache
-    return restored(wire, call.extra)
+    return restored(wire, call.extra) if call.extra else wire
 
 
 def _encode_result(result: ToolResult, attachments: list[Part]) -> JSON:
+    if not (result.extra or result.cache) and (text := plain_text(result.parts)) is not None:
+        return {"role": "tool", "tool_call_id": result.call_id, "content": text}
     parts: list[Part] = [part for part in result.parts if type(part) is not Media]
     if len(parts) < len(result.parts):
         attachments.append(Text(f"Attached to the result of call {result.call_id}:"))
@@ -256,8 +264,8 @@ def _encode_result(result: ToolResult, attachments: list[Part]) -> JSON:
 
 
 def _encode_content(parts: Sequence[Part]) -> str | list[JSON]:
-    if len(parts) == 1 and isinstance(text := parts[0], Text) and not (text.extra or text.cache):
-        return text.text
+    if (text := plain_text(parts)) is not None:
+        return text
     return [_encode_part(part) for part in parts] or ""
 
 

@@ -42,7 +42,7 @@ def encode_tools(tools: Sequence[Declaration | Builtin]) -> list[JSON]:
 
 
 def _encode_tool(tool: Declaration | Builtin) -> JSON:
-    if isinstance(tool, Builtin):
+    if type(tool) is Builtin:
         if tool.data is None or tool.dialect not in (None, NAME):
             raise NotPortable(
                 f"{NAME} has no built-in {tool.kind!r}. Use openai-responses.", feature=tool.kind
@@ -57,7 +57,7 @@ def _encode_tool(tool: Declaration | Builtin) -> JSON:
     wire = tagged("function" if tool.free_text is None else "custom", fields)
     if tool.cache:
         wire["cache_control"] = tool.cache
-    return restored(wire, tool.extra)
+    return restored(wire, tool.extra) if tool.extra else wire
 
 
 def tagged(kind: str, fields: JSON) -> JSON:

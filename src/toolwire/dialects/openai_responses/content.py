@@ -49,7 +49,7 @@ def _decode_part(wire: JSON) -> Content:
 
 
 def encode_content(parts: Sequence[Content]) -> str | list[JSON]:
-    if len(parts) == 1 and isinstance(text := parts[0], Text) and not text.extra:
+    if len(parts) == 1 and type(text := parts[0]) is Text and not text.extra:
         return text.text
     return [encode_part(part, "input_text") for part in parts] or ""
 

@@ -184,15 +184,15 @@ def encode_messages(messages: Sequence[Message]) -> list[JSON]:
     items: list[JSON] = []
     for message in messages:
         role, parts = message.role, message.parts
-        if len(parts) == 1 and not (only := parts[0]).extra and not message.extra:
+        if len(parts) == 1 and not message.extra:
             # Most messages are one item, with nothing to put back.
-            if type(only) is Text:
+            if type(only := parts[0]) is Text and not only.extra:
                 if role == "assistant":
                     items.append({"type": "message", "role": role, "content": only.text})
                 else:
                     items.append({"role": role, "content": only.text})
                 continue
-            if type(only) is not Media:
+            if type(only) is not Media and not only.extra:
                 items.append(_encode_item(only))
                 continue
         items += encode_assistant(parts) if role == "assistant" else _encode_input(message)

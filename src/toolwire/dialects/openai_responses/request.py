@@ -64,7 +64,7 @@ def encode_request(request: Request) -> JSON:
         model=request.model,
         instructions=_joined(instructions) if instructions else None,
         input=items[0]["content"] if _is_lone_text(request, items) else items,
-        tools=encode_tools(request.tools) or None,
+        tools=encode_tools(request.tools) if request.tools else None,
         **shared.encode_choice(request, _tagged),
         text=output and {"format": output},
         **settings,

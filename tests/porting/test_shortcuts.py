@@ -1,0 +1,99 @@
+"""The quick ways through tools and entries give what the long ways give."""
+
+import copy
+from random import Random
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+import toolwire as tw
+from tests.porting.payloads import ANTHROPIC, CHAT, USER, calls, chat, function, obj, result
+from tests.schema.generating import ANYTHING
+from toolwire.dialects.parsing import decode_request
+from toolwire.profiles.schema_rules import rule_names, schema_rules
+from toolwire.schema import acceptance, lowering
+from toolwire.schema.normalising import MAX_BYTES, MAX_DEPTH
+
+KEYWORDS = ["type", "description", "properties", "required", "enum", "items", "anyOf", "default"]
+KEYWORDS += ["additionalProperties", "minimum", "minItems", "format", "$schema", "nullable"]
+ODD = [*ANYTHING, "array", "object", "STRING", ["a", "a"], ["a"], {"a b": {"type": "string"}}]
+
+
+def usual_schema():
+    return obj(
+        ["city"],
+        city={"type": "string", "description": "Where.", "enum": ["Oslo", "Lima"]},
+        tags={"type": "array", "items": {"type": "string"}, "minItems": 1},
+        days={"anyOf": [{"type": "integer", "minimum": 0}, {"type": "null"}], "default": None},
+    )
+
+
+def objects(value):
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [value] * isinstance(value, dict) + [one for item in inside for one in objects(item)]
+
+
+def damaged(rng, value, keys):
+    for _ in range(rng.randrange(3)):
+        node = rng.choice(objects(value))
+        key = rng.choice([*node, *node, rng.choice(keys)])
+        if rng.random() < 0.2:
+            node.pop(key, None)
+        else:
+            node[key] = copy.deepcopy(rng.choice(ODD))
+    return value
+
+
+def outcome(function, *arguments):
+    try:
+        return function(*arguments)
+    except tw.ToolwireError as error:
+        return type(error)
+
+
+@settings(max_examples=1500)
+@given(seed=st.integers(0, 2**32), mode=st.sampled_from(rule_names()))
+def test_an_ordinary_schema_is_one_that_lowering_leaves_alone(seed, mode):
+    schema, rules = damaged(Random(seed), usual_schema(), KEYWORDS), schema_rules(mode)
+    if acceptance.is_ordinary(schema, rules):
+        with mock.patch.object(acceptance, "is_ordinary", return_value=False):
+            # Under another name, so that no cached result answers.
+            lowered = lowering.lower(schema, replace(rules, name="the long way"))
+        assert (lowered.schema, lowered.notes, lowered.identity) == (schema, (), True)
+
+
+@pytest.mark.parametrize("mode", ["openai", "anthropic", "gemini"])
+def test_the_usual_schema_is_ordinary_however_wide(mode):
+    wide = obj(**{f"p{n}": {"type": "string"} for n in range(500)})
+    assert all(acceptance.is_ordinary(one, schema_rules(mode)) for one in (usual_schema(), wide))
+
+
+def test_an_ordinary_schema_is_held_to_the_limits():
+    deep = {"type": "string"}
+    for _ in range(MAX_DEPTH + 1):
+        deep = obj(inner=deep)
+    large = obj(a={"type": "string", "description": "x" * MAX_BYTES})
+    for schema, words in ((deep, "deep"), (large, "the limit is")):
+        with pytest.raises(tw.InputError, match=words):
+            tw.convert(chat(tools=()) | {"tools": [function("a", schema)]}, ANTHROPIC)
+
+
+@pytest.mark.parametrize("source", [CHAT, ANTHROPIC])
+@settings(max_examples=600)
+@given(seed=st.integers(0, 2**32))
+def test_a_field_that_says_nothing_changes_no_reading(source, seed):
+    """The shortcuts go by how many fields there are, so one more forces the long way."""
+    said = {"role": "assistant", "content": "Done."}
+    usual = chat(USER, calls(("c1", "a")), result("c1"), said, USER)
+    usual = usual if source == CHAT else tw.convert(usual, source).payload
+    usual["messages"][-2] = said
+    request = damaged(Random(seed), copy.deepcopy(usual), ["id", "name", "content", "type"])
+    padded = copy.deepcopy(request)
+    for node in objects(padded):
+        if node.get("role") or node.get("name") or node.get("type") in ("function", "tool_result"):
+            node |= {"unsaid": None, "unsaid_too": None}
+    quick, long = (outcome(decode_request, one, source) for one in (request, padded))
+    assert "unsaid" in repr(long) or quick == long
