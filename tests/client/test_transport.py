@@ -321,13 +321,12 @@ def test_an_upload_that_is_given_up_keeps_no_socket(face, monkeypatch):
         assert [connection.fileno() for connection in opened] == [-1]
 
 
-def test_a_malformed_chunk_does_not_wait_for_the_timeout(face, wire, monkeypatch):
+def test_a_malformed_chunk_does_not_wait_for_the_timeout(face, wire):
     def breaks(peer):
         peer.sendall(STREAM_HEAD + chunk(event("a")))
         seen.wait(20)
         return b"zz\r\n"
 
-    monkeypatch.setattr("toolwire.client.async_http._CHECK_SECONDS", 0.01)
     seen = threading.Event()
     with pytest.raises(NetworkError, match="broke"):
         face.watch(ask(wire(breaks).model(timeout=20), stream=True), lambda _: seen.set())
@@ -355,7 +354,7 @@ def test_a_refused_connection_names_the_address(face):
 
 
 def test_a_reply_over_the_limit_is_refused_and_not_retried(face, wire, monkeypatch):
-    monkeypatch.setattr(transport, "MAX_REPLY_BYTES", 50)
+    monkeypatch.setattr("toolwire.client.response.MAX_REPLY_BYTES", 50)
     server = wire()
     with pytest.raises(BadReplyError, match="over the limit"):
         face(ask(server.model(retries=2)))
@@ -567,7 +566,7 @@ def test_a_body_that_was_compressed_unasked_is_read(face, wire, body, name, pack
 
 
 def test_the_size_limit_applies_after_decompression(face, wire, monkeypatch):
-    monkeypatch.setattr(transport, "MAX_REPLY_BYTES", 10_000)
+    monkeypatch.setattr("toolwire.client.response.MAX_REPLY_BYTES", 10_000)
     with pytest.raises(BadReplyError, match="over the limit"):
         face(ask(wire(http(gzip.compress(b" " * 20_000 + BODY), headers=GZIP)).model()))
 

@@ -1,4 +1,4 @@
-"""The asyncio face of the transport, on aiohttp's connector and parser: a pool for each loop.
+"""The asyncio face of the transport, on aiohttp's connector: a pool for each loop.
 
 aiohttp's session, requests and responses are passed over. They serve redirects, cookies and
 tracing, which are not wanted here, and cost a fifth of a concurrent run's CPU.
@@ -9,35 +9,30 @@ from __future__ import annotations
 import asyncio
 import atexit
 import os
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import lru_cache, partial
 from math import inf
-from typing import Any, Self
+from typing import Any
 from weakref import WeakSet
 
 import aiohttp
-from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
-from aiohttp.http import HttpProcessingError, StreamWriter
+from aiohttp.http import HttpProcessingError
 from yarl import URL
 
+from toolwire.client.response import Response
 from toolwire.client.routes import Route
 from toolwire.client.transport import (
     IDLE_SECONDS,
-    MAX_HEAD_BYTES,
     MAX_ROUTES,
     PIECE_BYTES,
     READ_BYTES,
     Post,
-    Response,
     keep_alive,
 )
 
-#: aiohttp drops a connection at a malformed chunk, without telling the body's reader.
-_CHECK_SECONDS = 10
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
-_CLOSED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
 
 _pools: dict[asyncio.AbstractEventLoop, tuple[_Pool, AsyncGenerator[Any]]] = {}
 
@@ -45,17 +40,18 @@ _pools: dict[asyncio.AbstractEventLoop, tuple[_Pool, AsyncGenerator[Any]]] = {}
 async def send(post: Post, *, again: bool = False) -> Response:
     loop = asyncio.get_running_loop()
     pool = _pools[loop][0] if loop in _pools else await _open_pool(loop)
-    connection, reused = None, False
     try:
         limit = _connect_limit(post.within(post.connect_timeout))
         connection = await pool.connect(pool.request_for(post.route), [], limit)
-        reused = pool.has_used(connection)
-        return await _Response(post, connection, loop).start()
     except _FAILURES as error:
-        if reused and isinstance(error, _CLOSED) and not again:
-            return await send(post, again=True)
         cause = error.__cause__ if isinstance(error, aiohttp.ClientConnectorError) else None
-        raise post.failure(cause or error, connected=bool(connection)) from None
+        raise post.failure(cause or error, connected=False) from None
+    reused, response = pool.has_used(connection), _Response(post, connection, loop)
+    await response.start()
+    if reused and not again and response.was_hung_up_on():
+        response.close()
+        return await send(post, again=True)
+    return response.begun()
 
 
 @lru_cache(16)
@@ -63,104 +59,116 @@ def _connect_limit(seconds: float) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(connect=seconds, ceil_threshold=inf)
 
 
-class _Response(Response):
-    """One timer serves all of its waits, of which a stream has thousands."""
+class _Response(Response, asyncio.Protocol):
+    """It is the connection's protocol until it is closed, and then the pool's own is put back."""
 
-    status = 0
-    _body: aiohttp.StreamReader
-    _timer: asyncio.Handle | None = None
-    #: When the wait in progress runs out.
-    _due = inf
+    _transport: asyncio.Transport
+    _idle: asyncio.BaseProtocol
 
     def __init__(self, post: Post, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
-        self._post, self._connection, self._loop = post, connection, loop
+        super().__init__(post)
+        self._connection, self._loop = connection, loop
+        self._waiter: asyncio.Future[None] | None = None
+        #: One timer serves all waits, of which a stream has thousands.
+        self._timer: asyncio.Handle | None = None
+        #: When the last wait runs out, and how much had arrived as it began.
+        self._due, self._seen = inf, 0
+        self._may_write, self._paused = True, False
 
-    async def start(self) -> Self:
-        """Send the request, and wait for the reply's head."""
-        protocol, upload = self._connection.protocol, None
+    async def start(self) -> None:
+        """Send the request, and wait for the reply's head or a failure."""
+        if (transport := self._connection.transport) is None:
+            self._feed(b"")
+            return
+        self._transport, self._idle = transport, transport.get_protocol()
+        transport.set_protocol(self)
         try:
-            if protocol is None or protocol.transport is None:
-                raise ConnectionResetError("it closed before the request was sent")
-            protocol.set_response_params(read_until_eof=True, max_field_size=MAX_HEAD_BYTES)
-            self._begin_wait()
-            data = self._post.message()
-            protocol.transport.write(data[:PIECE_BYTES])
-            if len(data) > PIECE_BYTES:  # Beside the read, as a 413 may come before its end.
-                upload = self._loop.create_task(self._upload(data, protocol))
-            del data  # The reply may be long in coming.
-            while (reply := await protocol.read())[0].code < 200:  # Below that, another follows.
-                self._begin_wait()
+            unsent: memoryview | bytes = self._post.message()
+            while not (self.status or self._over):  # A 413 may come before the request's end.
+                if unsent and self._may_write:
+                    transport.write(unsent[:PIECE_BYTES])
+                    if unsent := unsent[PIECE_BYTES:] or b"":
+                        # A failed write discards any unread answer, and timers run after reads.
+                        self._loop.call_later(0, self._wake)
+                await self._wait()
         except BaseException:
             self.close()
             raise
-        finally:
-            self._all_sent = not (upload and upload.cancel())
-        (self._head, self._body), self._due = reply, inf
-        self.status = self._head.code
-        return self
-
-    async def _upload(self, data: memoryview, protocol: ResponseHandler) -> None:
-        """Send all but the first piece. If that fails, so does the read, which reports it."""
-        writer = StreamWriter(protocol, self._loop)
-        with suppress(*_FAILURES):
-            for start in range(PIECE_BYTES, len(data), PIECE_BYTES):
-                # A failed write discards any unread answer, so give the loop two turns to read it.
-                await asyncio.sleep(0)
-                await asyncio.sleep(0)
-                await writer.write(data[start : start + PIECE_BYTES])
-                self._begin_wait()
-
-    def headers(self) -> Iterable[tuple[str, str]]:
-        return self._head.headers.items()
-
-    def has_ended(self) -> bool:
-        return self._body.is_eof() and not self._body.exception()
-
-    def perform(self) -> bytes:
-        return self._counted(self._body.read_nowait())
+        self._reusable &= not unsent
 
     async def aperform(self) -> bytes:
+        while not (self._body or self._over):
+            await self._wait()
+        return self.take()
+
+    def data_received(self, data: bytes) -> None:
+        self._feed(data)
+        if self._size - self._seen > PIECE_BYTES and not self._over:  # The consumer is behind.
+            self._paused = True
+            self._transport.pause_reading()
+        self._wake()
+
+    def eof_received(self) -> None:
+        self.data_received(b"")
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._idle.connection_lost(exc)
+        if exc:
+            self._fail(exc)
+        self.data_received(b"")
+
+    def pause_writing(self) -> None:
+        self._may_write = False
+
+    def resume_writing(self) -> None:
+        self._may_write = True
+        self._wake()
+
+    def _wait(self) -> asyncio.Future[None]:
+        """Until anything happens on the connection, or the wait runs out."""
+        self._waiter = waiter = self._loop.create_future()
+        self._seen = self._size
         try:
-            if not self._body.is_eof():
-                self._begin_wait()
-            return self._counted(await self._body.readany())
-        except _FAILURES as error:
-            raise self._post.failure(error, connected=True) from None
-        finally:
-            self._due = inf
-
-    def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        transport, done = self._connection.transport, self.status and self.has_ended()
-        with suppress(RuntimeError):  # The loop has closed.
-            if transport and done and self._all_sent and not transport.get_write_buffer_size():
-                self._connection.release()
-            else:
-                if transport:  # Closing alone would wait for the server to take what is unsent.
-                    transport.abort()
-                self._connection.close()
-
-    def _begin_wait(self) -> None:
-        self._due = self._loop.time() + self._post.within(self._post.timeout)
+            self._due = self._loop.time() + self._post.within(self._post.timeout)
+        except TimeoutError as error:
+            self._fail(error)
+            waiter.set_result(None)
+            return waiter
+        if self._paused:
+            self._paused = False
+            self._transport.resume_reading()
         if self._timer is None:
-            self._set_timer()
+            self._timer = self._loop.call_at(self._due, self._check)
+        return waiter
 
-    def _set_timer(self) -> None:
-        when = min(self._due, self._loop.time() + _CHECK_SECONDS)
-        self._timer = self._loop.call_at(when, self._check)
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
 
     def _check(self, final: bool = False) -> None:
-        """End the wait in progress, if it has run out or its connection is gone."""
-        self._timer, gone = None, self._connection.transport is None
-        if self._due == inf:
+        """End the wait in progress, if it has run out."""
+        self._timer = None
+        if self._waiter is None or self._waiter.done():
             return
-        if self._due > self._loop.time() and not gone:
-            self._set_timer()
+        if self._due > self._loop.time():
+            self._timer = self._loop.call_at(self._due, self._check)
         elif not final:  # On a loop that was held up, the data may have come in this very turn.
             self._timer = self._loop.call_soon(self._check, True)
-        elif (awaited := self._body if self.status else self._connection.protocol) is not None:
-            awaited.set_exception(OSError("the reply is malformed") if gone else TimeoutError())
+        else:
+            self._fail(TimeoutError())
+            self._wake()
+
+    def _let_go(self, reusable: bool) -> None:
+        if self._timer:
+            self._timer.cancel()
+        with suppress(RuntimeError):  # The loop has closed.
+            if transport := self._connection.transport:
+                transport.set_protocol(self._idle)
+                if reusable and not (self._paused or transport.get_write_buffer_size()):
+                    self._connection.release()
+                    return
+                transport.abort()  # Closing would wait for the server to take what is unsent.
+            self._connection.close()
 
 
 class _Pool(aiohttp.TCPConnector):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec import Raw
@@ -10,11 +11,10 @@ from msgspec.structs import asdict, replace
 
 from toolwire.client.endpoint import Destination, redact
 from toolwire.client.policy import check_time
-from toolwire.client.transport import Post, Response
+from toolwire.client.transport import NOT_JSON, Post, not_json
 from toolwire.core.errors import (
     AuthenticationError,
     ContextOverflowError,
-    InputError,
     NetworkError,
     NotFoundError,
     ProviderError,
@@ -22,7 +22,7 @@ from toolwire.core.errors import (
     RateLimitError,
 )
 from toolwire.core.events import ArgumentsDelta, Delta, ReasoningDelta, TextDelta
-from toolwire.core.flow import Flow
+from toolwire.core.flow import Flow, Relay
 from toolwire.core.json import JSON, dumps, merge
 from toolwire.core.messages import Message, Reasoning, Text
 from toolwire.core.replies import Reply
@@ -35,6 +35,7 @@ from toolwire.dialects.streams import ReplyReader
 
 if TYPE_CHECKING:
     from toolwire.client.model import Model
+    from toolwire.client.response import Response
     from toolwire.porting.plan import Fitted, Plan
 
 _UNSET = Settings()
@@ -107,20 +108,15 @@ class Link:
         live = request.stream and not fitted.call_as_text
         try:
             destination = yield from model.endpoint.locate()
-            try:
-                response = yield Post(
-                    destination.route,
-                    destination.stream_target if request.stream else destination.target,
-                    model.provider.headers_for(request.extra or (), destination.headers),
-                    self._encode(request, sent, resume),
-                    model.connect_timeout,
-                    model.timeout,
-                    deadline,
-                )
-            except (TypeError, RecursionError) as error:
-                raise InputError(
-                    f"The request holds something that is not JSON ({error})."
-                ) from None
+            response = yield Post(
+                destination.route,
+                destination.stream_target if request.stream else destination.target,
+                model.provider.headers_for(request.extra or (), destination.headers),
+                self._encode(request, sent, resume),
+                model.connect_timeout,
+                model.timeout,
+                deadline,
+            )
             try:
                 reply = yield from self._read(response, live, destination, deadline)
             finally:
@@ -149,11 +145,14 @@ class Link:
         return ADVICE.get(type(error), "")
 
     def _encode(self, request: Request, sent: Sent, resume: JSON | None) -> JSON:
-        if self._tools and not self.plan.reads_tools(request):
-            body = sent.encode(self._codec, replace(request, tools=()))
-            body["tools"] = self._tools
-        else:
-            body = sent.encode(self._codec, request)
+        try:
+            if self._tools and not self.plan.reads_tools(request):
+                body = sent.encode(self._codec, replace(request, tools=()))
+                body["tools"] = self._tools
+            else:
+                body = sent.encode(self._codec, request)
+        except NOT_JSON as error:
+            raise not_json(error) from None
         if "{model}" in self.model.provider.path:
             body.pop("model", None)
         return merge(merge(body, self.model.extra_body), resume)
@@ -164,7 +163,7 @@ class Link:
         if not 200 <= response.status < 300:
             raise (yield from _refusal(response, destination))
         if not stream and response.has_ended():
-            return parse(response.perform().lstrip(), self._codec.NAME)
+            return parse(response.take().lstrip(), self._codec.NAME)
         # The body says what it is: servers mislabel it, ignore `stream` and pad with blank lines.
         chunks: list[bytes] = []
         while chunk := (yield response):
@@ -180,12 +179,8 @@ class Link:
     def _read_stream(self, response: Response, chunk: bytes, deadline: float | None) -> Flow[Reply]:
         reader = ReplyReader(self._codec.NAME)
         try:
-            while chunk:
-                for delta in reader.feed(chunk):
-                    yield delta
-                    if deadline is not None:  # A slow consumer may have thousands more to come.
-                        check_time(deadline)
-                chunk = yield response
+            read = reader.feed if deadline is None else partial(_in_time, reader, deadline)
+            yield Relay(chunk, response, read)
         except NetworkError as error:
             try:
                 return reader.finish()  # The reply may have ended before the connection did.
@@ -193,6 +188,12 @@ class Link:
                 error.partial = cut.partial
             raise
         return reader.finish()
+
+
+def _in_time(reader: ReplyReader, deadline: float, chunk: bytes) -> Iterator[Delta]:
+    for delta in reader.feed(chunk):
+        yield delta
+        check_time(deadline)  # A slow consumer may have thousands more to come.
 
 
 def deltas(reply: Reply) -> Iterator[Delta]:

@@ -5,7 +5,6 @@ Neither follows a redirect, keeps a cookie or logs anything.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,18 +14,17 @@ from types import ModuleType
 from typing import Any
 
 from toolwire.client.routes import Route
-from toolwire.core.errors import BadReplyError, InputError, NetworkError
+from toolwire.core.errors import InputError, NetworkError
 from toolwire.core.flow import Effect
 from toolwire.core.json import JSON, dumps
 
-MAX_REPLY_BYTES = 128 * 2**20
 #: Routers forget a quiet connection without a word, so an older one is not used again.
 IDLE_SECONDS = 30
-MAX_HEAD_BYTES = 2**20
 MAX_ROUTES = 64
 #: A body is sent in pieces of this size, and `timeout` starts anew with each.
 PIECE_BYTES = 2**18
 READ_BYTES = 2**16
+NOT_JSON = (TypeError, RecursionError)
 
 
 @dataclass(slots=True)
@@ -55,7 +53,11 @@ class Post(Effect):
 
     def message(self) -> memoryview:
         """The head and the body together, since one write wakes the server once."""
-        route, target, body = self.route, self.target, dumps(self.body)
+        route, target = self.route, self.target
+        try:
+            body = dumps(self.body)
+        except NOT_JSON as error:
+            raise not_json(error) from None
         headers = {"host": route.server.authority, **self.headers, "content-length": str(len(body))}
         if route.proxy and route.server.scheme == "http":
             target, headers = f"{route.server}{target}", {**headers, **route.proxy_headers}
@@ -99,32 +101,8 @@ class Post(Effect):
         )
 
 
-class Response(Effect):
-    """As an effect, gives what has arrived of the body since last time, and b"" at its end."""
-
-    status: int
-    _size = 0
-
-    def has_ended(self) -> bool:
-        """Whether all of the body has arrived. Then `perform` gives it at once, on both faces."""
-        raise NotImplementedError
-
-    def headers(self) -> Iterable[tuple[str, str]]:
-        raise NotImplementedError
-
-    def close(self) -> None:
-        """Return the connection to its pool if the body was read to its end, or else drop it."""
-        raise NotImplementedError
-
-    def _counted(self, data: bytes) -> bytes:
-        self._size += len(data)
-        if self._size > MAX_REPLY_BYTES:
-            error = BadReplyError(
-                f"The reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB. Lower max_tokens."
-            )
-            error.retryable = False
-            raise error
-        return data
+def not_json(error: Exception) -> InputError:
+    return InputError(f"The request holds something that is not JSON ({error}).")
 
 
 def keep_alive(connection: Any) -> None:

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import contextvars
 import time
-from collections.abc import AsyncGenerator, Callable, Generator
-from typing import Any, TypeVar
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 from toolwire.core.events import Event
 
@@ -29,7 +29,19 @@ class Effect:
         raise NotImplementedError
 
 
-Flow = Generator[Effect | Event, Any, T]
+class Relay(NamedTuple):
+    """Pass on the events that `read` makes of `first`, and of all that `source` gives after it.
+
+    The flow sleeps until `source` gives b"". To wake each of its levels for every piece would cost
+    a tenth of a stream's CPU.
+    """
+
+    first: bytes
+    source: Effect
+    read: Callable[[bytes], Iterable[Event]]
+
+
+Flow = Generator[Effect | Relay | Event, Any, T]
 
 
 class Abandoned(BaseException):
@@ -89,7 +101,7 @@ async def adrive(flow: Flow[T]) -> T:
 
 def iterate(flow: Flow[T], result: list[T], listening: bool = True) -> Generator[Event, None, None]:
     """Yield a flow's events and append what it returns to `result`. Closing this abandons it."""
-    resume: Callable[[Any], Effect | Event] = flow.send
+    resume: Callable[[Any], Effect | Relay | Event] = flow.send
     value = None
     while True:
         try:
@@ -103,6 +115,13 @@ def iterate(flow: Flow[T], result: list[T], listening: bool = True) -> Generator
         try:
             if isinstance(step, Effect):
                 value = step.perform()
+            elif isinstance(step, Relay):
+                piece, source, read = step
+                while piece:
+                    for event in read(piece):
+                        if listening:
+                            yield event
+                    piece = source.perform()
             elif listening:
                 yield step
         except GeneratorExit:
@@ -115,7 +134,7 @@ async def aiterate(
     flow: Flow[T], result: list[T], listening: bool = True
 ) -> AsyncGenerator[Event, None]:
     """`iterate`, on an event loop."""
-    resume: Callable[[Any], Effect | Event] = flow.send
+    resume: Callable[[Any], Effect | Relay | Event] = flow.send
     value = None
     while True:
         try:
@@ -129,6 +148,13 @@ async def aiterate(
         try:
             if isinstance(step, Effect):
                 value = await step.aperform()
+            elif isinstance(step, Relay):
+                piece, source, read = step
+                while piece:
+                    for event in read(piece):
+                        if listening:
+                            yield event
+                    piece = await source.aperform()
             elif listening:
                 yield step
         except GeneratorExit:
