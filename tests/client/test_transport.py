@@ -9,6 +9,7 @@ import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, suppress
 
 import pytest
 import trustme
@@ -119,9 +120,9 @@ def test_every_framing_is_read(face, wire, step, connections):
 
 
 @pytest.mark.parametrize("surplus", [b"junk", http(b"{}", 500)])
-def test_bytes_after_a_reply_reach_no_request(wire, surplus):
+def test_bytes_after_a_reply_reach_no_request(face, wire, surplus):
     server = wire(http() + surplus, http())
-    assert [drive(ask(server.model())).text for _ in range(2)] == ["hi", "hi"]
+    assert [face(ask(server.model())).text for _ in range(2)] == ["hi", "hi"]
     assert len(server.connections) == 2
 
 
@@ -129,6 +130,14 @@ def test_a_large_request_arrives_whole(face, mock_provider):
     model = mock_provider.model("openai-chat", extra_body={"user": "x" * 2**21})
     face(ask(model))
     assert mock_provider.requests[0].body["user"] == "x" * 2**21
+
+
+def test_a_large_request_and_reply_cross_tls(face, wire, authority):
+    words = "word " * 2**19
+    server = wire(*[STREAM_HEAD + chunk(event(words)) + END] * 2, tls=authority[1])
+    model = server.model(ca_bundle=authority[0], extra_body={"user": "x" * 2**23})
+    assert [face(ask(model, stream=True)).text == words for _ in range(2)] == [True, True]
+    assert len(server.connections) == 1
 
 
 def test_a_new_connection_that_closes_is_a_failure(face, wire):
@@ -278,6 +287,44 @@ def test_the_timeout_starts_anew_with_each_piece(face, wire):
         return END
 
     assert face(ask(wire(slowly).model(timeout=1), stream=True)).text == "a" * 8
+
+
+def test_a_head_may_take_longer_than_the_timeout_if_it_keeps_coming(face, wire):
+    def slowly(peer):
+        peer.sendall(b"HTTP/1.1 200 OK\r\n")
+        for _ in range(8):
+            time.sleep(0.15)
+            peer.sendall(b"X: 1\r\n")
+        return http().partition(b"\r\n")[2]
+
+    assert face(ask(wire(slowly).model(timeout=1))).text == "hi"
+
+
+def test_what_came_before_a_malformed_chunk_is_kept(face, wire):
+    with pytest.raises(NetworkError, match="broke") as caught:
+        face(ask(wire(STREAM_HEAD + chunk(event("half")) + b"zz\r\n").model(), stream=True))
+    assert caught.value.partial.text == "half"
+
+
+def test_a_consumer_that_falls_behind_holds_the_server_back(wire):
+    def flood(peer):
+        peer.sendall(STREAM_HEAD + chunk(event("a")))
+        peer.settimeout(0.5)
+        with suppress(TimeoutError):
+            for _ in range(100):
+                peer.sendall(chunk(b": %s\n\n" % (b"x" * 2**20)))
+                sent.append(1)
+        stalled.set()
+
+    async def main():
+        async with aclosing(aiterate(ask(wire(flood).model(), stream=True), [])) as events:
+            await anext(events)
+            await asyncio.to_thread(stalled.wait, 20)
+
+    sent, stalled = [], threading.Event()
+    asyncio.run(main())
+    assert stalled.is_set()
+    assert len(sent) < 100
 
 
 @pytest.mark.parametrize("held_up", ["consumer", "loop"])
@@ -549,6 +596,7 @@ with asyncio.Runner() as runner:
     [
         ("gzip", gzip.compress),
         ("gzip", lambda body: gzip.compress(body[:20]) + gzip.compress(body[20:])),
+        ("GZip", gzip.compress),
         ("deflate", zlib.compress),
         ("deflate", lambda body: zlib.compress(body, wbits=-15)),
     ],
