@@ -4,6 +4,7 @@ import re
 import pytest
 from click.testing import CliRunner
 from google import genai
+from openai.types.chat import ChatCompletionFunctionTool, ChatCompletionMessage
 from pydantic import BaseModel
 
 import toolwire as tw
@@ -382,3 +383,17 @@ def test_requests_that_alternate_keep_their_own_tools():
         assert sent["parameters"] == schema
         sent["parameters"]["properties"].clear()
         schema["properties"].clear()
+
+
+@pytest.mark.parametrize("source", [None, CHAT])
+@pytest.mark.parametrize("target", ALL)
+def test_an_sdks_objects_convert_as_their_json_does(source, target):
+    turn, tool = calls(("c1", "a"), content="So.", reasoning_content="Hm."), function("a")
+    as_json = chat(turn, tools=[tool], max_tokens=99, model="claude-x")
+    as_objects = as_json | {
+        "messages": [USER, ChatCompletionMessage(**turn)],
+        "tools": [ChatCompletionFunctionTool(**tool)],
+    }
+    expected = tw.convert(as_json, target, source=source)
+    assert "/messages/1" in {note.path for note in expected.notes}
+    assert tw.convert(as_objects, target, source=source) == expected

@@ -21,6 +21,7 @@ _GEMINI_REPLY = frozenset(
 _RESPONSES_REQUEST = frozenset({"input", "instructions", "previous_response_id", "conversation"})
 _REQUEST = _RESPONSES_REQUEST | {"messages", "contents"}
 _ANTHROPIC_REQUEST = frozenset({"system", "stop_sequences", "anthropic_version", "output_config"})
+_ANTHROPIC_CHOICES = ("auto", "any", "tool", "none")
 _CHAT_REQUEST = frozenset(
     {"max_completion_tokens", "response_format", "reasoning_effort", "parallel_tool_calls", "n"}
     | {"stream_options", "functions", "stop", "seed", "presence_penalty", "frequency_penalty"}
@@ -93,13 +94,8 @@ def _chat_or_anthropic(body: JSON) -> Dialect:
         raise InputError(f"The request mixes openai-chat and anthropic shapes. {_SAY_WHICH}")
     if "openai-chat" in signs:
         return "openai-chat"
-    choice = body.get("tool_choice")
-    typed_choice = isinstance(choice, dict) and choice.get("type") in (
-        "auto",
-        "any",
-        "tool",
-        "none",
-    )
+    choice = plain(body.get("tool_choice"))
+    typed_choice = isinstance(choice, dict) and choice.get("type") in _ANTHROPIC_CHOICES
     if "anthropic" in signs or typed_choice or body.keys() & _ANTHROPIC_REQUEST:
         return "anthropic"
     if "max_tokens" not in body or choice or body.keys() & _CHAT_REQUEST:
@@ -119,9 +115,11 @@ def messages_dialect(entries: Sequence[Any]) -> Dialect:
 def _message_dialect(entry: JSON) -> Dialect | None:
     if "parts" in entry:
         return "gemini"
-    if entry.get("role") in ("tool", "function") or any(map(entry.get, _CHAT_MESSAGE)):
+    if entry.get("role") in ("tool", "function"):
         return "openai-chat"
-    for part in _objects(entry.get("content")):
+    if not _CHAT_MESSAGE.isdisjoint(entry) and any(map(entry.get, _CHAT_MESSAGE)):
+        return "openai-chat"
+    for part in () if type(content := entry.get("content")) is str else _objects(content):
         kind = str(part.get("type"))
         if kind.endswith(("tool_use", "tool_result")) or "signature" in part:
             return "anthropic"
@@ -163,7 +161,10 @@ def _only(signs: Iterable[Dialect | None], what: str) -> Dialect | None:
 
 
 def _objects(value: Any) -> list[JSON]:
-    return [v for v in value if isinstance(v, dict)] if isinstance(value, list | tuple) else []
+    """The entries of a list that are objects, the SDKs' included."""
+    if not isinstance(value, (list, tuple)):
+        return []
+    return [v for one in value if type(v := one) is dict or type(v := plain(one)) is dict]
 
 
 def read_tools(payload: Any) -> list[Declaration | Builtin]:

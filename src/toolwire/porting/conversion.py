@@ -20,7 +20,7 @@ from toolwire.core.requests import Request
 from toolwire.core.tools import DIALECTS, Builtin, Declaration, Tool, ToolSource
 from toolwire.dialects.codec import codec
 from toolwire.dialects.detection import payload_kind, read_tools, request_dialect, tools_dialect
-from toolwire.dialects.parsing import decode_messages, decode_own_request, decode_request, parse
+from toolwire.dialects.parsing import decode_messages, decode_own_request, parse
 from toolwire.dialects.replies import is_own
 from toolwire.dialects.sdk_objects import plain, wire_json
 from toolwire.dialects.wire import plain_text
@@ -132,7 +132,7 @@ def _read(payload: Any) -> Any:
 def _request(
     payload: JSON, source: str | None, profile: Profile, to: str, model: str | None
 ) -> Converted:
-    source = source or request_dialect(payload := plain(payload))
+    source = source or request_dialect(payload)
     notes: list[Note] = []
     if to in DIALECTS and model is None:
         named = payload.get("model") if isinstance(payload.get("model"), str) else None
@@ -144,8 +144,8 @@ def _request(
             text = f"{why}, so the request is fitted to {profile.model}."
             notes.append(Note("model-chosen", "rewritten", "/model", text))
     if source == profile.dialect:
-        request = decode_request(payload, source)
-        fitted, body = _within_dialect(plain(payload), request, profile, notes)
+        request = decode_own_request(payload := plain(payload), source)
+        fitted, body = _within_dialect(payload, request, profile, notes)
     else:
         request, plan, shared = _prepared(payload, source, profile)
         fitted, body, found = _fit(request, plan, shared)

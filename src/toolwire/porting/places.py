@@ -14,6 +14,7 @@ from toolwire.core.messages import Message
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.dialects.codec import Codec, codec
+from toolwire.dialects.sdk_objects import plain
 from toolwire.porting.extras import dropped_fields
 from toolwire.profiles.profile import Profile
 
@@ -61,9 +62,9 @@ def placed_in_reply(notes: Sequence[Note], reply: Reply) -> list[Note]:
 
 def regrouping(given: JSON, written: JSON, profile: Profile) -> list[Note]:
     """A note if results are laid out otherwise than they came, which decoding alone hides."""
-    if profile.results_layout == "apart":
-        return []
     reader = codec(profile.dialect)
+    if profile.results_layout == "apart" or _entries(given, reader) == _entries(written, reader):
+        return []
     before, after = (_result_entries(body, reader) for body in (given, written))
     if not all(first for first, _ in before):
         code, text = "results-moved", "Results now come first in their turn."
@@ -98,7 +99,7 @@ def _message_places(payload: JSON, messages: Sequence[Message], reader: Codec) -
     def size(decoded: Sequence[Message]) -> int:
         return sum([len(message.parts) or 1 for message in decoded])
 
-    field, entries = reader.MESSAGES_FIELD, _entries(payload, reader)
+    field, entries = reader.MESSAGES_FIELD, plain(_entries(payload, reader))
     if not entries:
         return [f"/{field}"] * len(messages)
     ends = list(accumulate(size(reader.decode_messages([entry])) for entry in entries))
@@ -115,6 +116,8 @@ def _find(payload: JSON, name: str, reader: Codec) -> str | None:
     for place in reader.PLACES.get(name, "").split():
         value: Any = payload
         for key in place.split("/"):
+            if value is not None and not isinstance(value, dict):
+                value = plain(value)
             value = value.get(key) if isinstance(value, dict) else None
         if value is not None:
             return f"/{place}"

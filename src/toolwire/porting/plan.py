@@ -95,7 +95,6 @@ class Plan:
         #: The built-ins whose calls the caller knows as items, and the target as functions.
         self.items = item_kinds(tools, profile)
         self._markers = tool_markers(self.tools)
-        self._digest = tools_digest(self.tools) if profile.prefix_bound else None
         self._fitters: dict[bool, MessageFitter] = {}
         functions = self._tools.functions
         mixed = functions and len(functions) < len(self.tools)
@@ -151,7 +150,7 @@ class Plan:
         injected = self._inject(history.messages, chosen, notes)
         tools = () if chosen.withholds_tools else self.tools
         prefix = None
-        if self._digest is not None:
+        if profile.prefix_bound:
             # Without an issuer the caller holds the history, and may show us only its end.
             counted = len(history.messages) if self._issuer else history.instructions
             history.messages, prefix = drop_stale(history.messages, self._digest, counted, notes)
@@ -210,6 +209,10 @@ class Plan:
     def restore_output(self, value: Any) -> Any:
         """The model's parsed answer under the schema that was declared."""
         return self.output.lift(value)
+
+    @cached_property
+    def _digest(self) -> int:
+        return tools_digest(self.tools)
 
     @cached_property
     def _unmarked(self) -> Plan:

@@ -10,9 +10,10 @@ from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Declaration, Dialect
 from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.extras import leftovers, restored
-from toolwire.dialects.wire import flag
+from toolwire.dialects.wire import flag, schema_or_empty
 
 NAME: Dialect = "openai-chat"
+_USUAL = frozenset({"name", "description", "parameters"})
 
 
 def decode_tools(tools: Sequence[Any]) -> list[Declaration | Builtin]:
@@ -24,6 +25,9 @@ def _decode_tool(wire: JSON) -> Declaration | Builtin:
     if kind not in ("function", "custom"):
         return shared.decode_builtin(wire, NAME)
     fields = wire[kind]
+    if len(wire) == 2 and wire.get("type") == "function" and _USUAL.issuperset(fields):
+        schema = schema_or_empty(fields.get("parameters"))
+        return Declaration(fields["name"], fields.get("description") or "", schema, False)
     extra = leftovers(wire, ("type", kind, "cache_control"))
     if inner := leftovers(fields, shared.FUNCTION_FIELDS):
         extra = {**(extra or {}), kind: inner}
