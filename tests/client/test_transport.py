@@ -91,6 +91,58 @@ def test_models_share_one_connection(face, wire):
     assert len(server.connections) == 1
 
 
+def test_a_stale_connections_408_is_no_answer(face, wire):
+    server = wire(http(), http(b"", 408, "Connection: close\r\n"), http(), http(b"", 408))
+    assert [face(ask(server.model())).text for _ in range(2)] == ["hi", "hi"]
+    with pytest.raises(ProviderError, match="408"):
+        face(ask(server.model()))
+
+
+def test_an_upload_that_is_sent_again_has_its_whole_timeout(face, wire, monkeypatch):
+    def hang_up_on_the_next(peer):
+        peer.sendall(http())
+        peer.recv(1)
+
+    monkeypatch.setattr("toolwire.client.response._LAST_BYTES_SECONDS", 0.3)
+    server = wire(hang_up_on_the_next, lambda _: time.sleep(0.5) or http())
+    face(ask(server.model()))
+    assert face(ask(server.model(extra_body={"user": "x" * 2**24}))).text == "hi"
+
+
+@pytest.mark.parametrize("then", [b"", b": ping\n\n"])
+def test_a_finished_stream_does_not_wait_for_its_body_to_end(face, wire, monkeypatch, then):
+    def linger(peer):
+        peer.sendall(STREAM_HEAD + chunk(event("hi", "stop") + b"data: [DONE]\n\n"))
+        while not returned.wait(0.01):
+            peer.sendall(then and chunk(then))
+
+    monkeypatch.setattr("toolwire.client.response._LAST_BYTES_SECONDS", 0.05)
+    returned, deadline = threading.Event(), time.monotonic() + 20
+    try:
+        assert face(ask(wire(linger).model(), stream=True, deadline=deadline)).text == "hi"
+        assert time.monotonic() < deadline
+    finally:
+        returned.set()
+
+
+def test_a_body_that_ends_just_after_its_stream_keeps_the_connection(face, wire):
+    def in_two_pieces(peer):
+        peer.sendall(STREAM_HEAD + END.removesuffix(chunk(b"")))
+        time.sleep(0.05)
+        return chunk(b"")
+
+    server = wire(in_two_pieces)
+    face(ask(server.model(), stream=True))
+    face(ask(server.model()))
+    assert len(server.connections) == 1
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_an_unreadable_body_is_quoted(face, wire, stream):
+    with pytest.raises(BadReplyError, match="starts with b'Warming up'"):
+        face(ask(wire(http(b"Warming up")).model(), stream=stream))
+
+
 @pytest.mark.parametrize("when", ["idle", "in-flight"])
 def test_a_stale_connection_is_no_failure(face, wire, when):
     server, exchange = wire(http(), *([None] if when == "in-flight" else [])), Exchange()
@@ -263,19 +315,19 @@ def test_a_server_that_stops_reading_ends_at_the_timeout(face):
             face(ask(Model("openai:m", base_url=url, **options)))
 
 
-def test_a_refusal_is_heard_before_the_upload_ends(wire):
-    async def main(listener):
-        url, bulk = f"http://127.0.0.1:{listener.getsockname()[1]}", {"padding": "x" * 2**24}
-        flow = ask(Model("openai:m", base_url=url, retries=0, extra_body=bulk))
-        asking = asyncio.create_task(adrive(flow))
-        peer, _ = await asyncio.to_thread(listener.accept)
-        with peer:
-            await asyncio.to_thread(peer.recv, 100)
-            peer.sendall(http({"error": {"message": "Too large."}}, 413))
-            await asking
+def test_a_refusal_is_heard_before_the_upload_ends(face):
+    def refuse():
+        peer, _ = listener.accept()
+        peer.recv(100)
+        peer.sendall(http({"error": {"message": "Too large."}}, 413))
+        return peer
 
-    with socket.create_server(("127.0.0.1", 0)) as listener, pytest.raises(ProviderError) as caught:
-        asyncio.run(main(listener))
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+        url, bulk = f"http://127.0.0.1:{listener.getsockname()[1]}", {"padding": "x" * 2**24}
+        refusing, timeout = threads.submit(refuse), 600 if face.runner else 0.5
+        with pytest.raises(ProviderError) as caught:
+            face(ask(Model("openai:m", base_url=url, retries=0, timeout=timeout, extra_body=bulk)))
+        refusing.result().close()
     assert caught.value.status == 413
 
 
@@ -477,6 +529,26 @@ def test_https_is_tunnelled_and_each_side_gets_only_its_own_login(
     assert server.requests[0][1]["host"] == target
 
 
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_proxy_is_named_as_the_cause(face, wire, monkeypatch, scheme):
+    refusal = http(b"Not me:hunter22", 407)
+    monkeypatch.setattr("tests.client.wires._tunnel", lambda peer, _: peer.sendall(refusal))
+    proxy, url = wire(refusal), f"{scheme}://127.0.0.1:{free_port()}"
+    model = Model("openai:m", base_url=url, proxy=proxy.url.replace("//", "//me:hunter22@"))
+    with pytest.raises(NetworkError, match="wants a valid login") as caught:
+        face(ask(model))
+    assert "hunter22" not in str(caught.value)
+    assert len(proxy.requests) == 1
+    with pytest.raises(NetworkError, match="Check that the proxy is running"):
+        face(ask(Model("openai:m", base_url=url, proxy=f"127.0.0.1:{free_port()}", retries=0)))
+
+
+def test_a_proxys_password_is_redacted(face, wire):
+    proxy = wire(http(b"Not me:hunter22", 403)).url.replace("//", "//me:hunter22@")
+    with pytest.raises(ProviderError, match=r"Not me:\[redacted\]"):
+        face(ask(wire().model(proxy=proxy)))
+
+
 @pytest.mark.parametrize("secure_proxy", [False, True])
 def test_http_is_forwarded(face, wire, authority, secure_proxy):
     server, proxy = wire(), wire(tls=authority[1] if secure_proxy else None)
@@ -597,6 +669,7 @@ with asyncio.Runner() as runner:
         ("gzip", gzip.compress),
         ("gzip", lambda body: gzip.compress(body[:20]) + gzip.compress(body[20:])),
         ("GZip", gzip.compress),
+        ("x-gzip", gzip.compress),
         ("deflate", zlib.compress),
         ("deflate", lambda body: zlib.compress(body, wbits=-15)),
     ],

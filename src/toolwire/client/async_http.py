@@ -101,6 +101,12 @@ class _Response(Response, asyncio.Protocol):
             await self._wait()
         return self.take()
 
+    def expect_end(self) -> None:
+        super().expect_end()
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
     def data_received(self, data: bytes) -> None:
         self._feed(data)
         if self._size - self._seen > PIECE_BYTES and not self._over:  # The consumer is behind.

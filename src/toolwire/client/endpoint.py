@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from binascii import a2b_base64
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 from urllib.parse import quote
@@ -185,6 +186,8 @@ def redact(text: str, destination: Destination) -> str:
     """`text` without the credentials that went to `destination`, should a server echo them."""
     query = destination.target.partition("?")[2]
     pairs = [*destination.headers.items(), *destination.route.proxy_headers.items()]
+    if login := destination.route.proxy_login:
+        pairs.append(("secret", a2b_base64(login.split()[1]).decode().partition(":")[2]))
     for name, value in pairs + re.findall(r"([^&=]+)=([^&]*)", query):
         secret = value.rpartition(" ")[2]
         # Anything shorter is a placeholder, and may be an ordinary word of the message.

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from toolwire.client.endpoint import Destination, redact
 from toolwire.client.policy import check_time
-from toolwire.client.transport import NOT_JSON, Post, not_json
+from toolwire.client.transport import NOT_JSON, Post, not_json, proxy_refusal
 from toolwire.core.errors import (
     AuthenticationError,
     ContextOverflowError,
@@ -177,7 +177,7 @@ class Link:
         return reply
 
     def _read_stream(self, response: Response, chunk: bytes, deadline: float | None) -> Flow[Reply]:
-        reader = ReplyReader(self._codec.NAME)
+        reader = ReplyReader(self._codec.NAME, response.expect_end)
         try:
             read = reader.feed if deadline is None else partial(_in_time, reader, deadline)
             yield Relay(chunk, response, read)
@@ -213,6 +213,8 @@ def _refusal(response: Response, destination: Destination) -> Flow[ProviderError
             "and a key never follows a redirect. Make the new address the base URL.",
             status=status,
         )
+    if status == 407 and destination.route.proxy:
+        return proxy_refusal(destination.route)
     chunks = []
     try:
         while chunk := (yield response):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from ssl import SSLEOFError
+from time import monotonic
 from typing import TYPE_CHECKING, Self
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
@@ -20,7 +22,8 @@ MAX_HEAD_BYTES = 2**20
 MAX_REPLY_BYTES = 128 * 2**20
 CLOSED = (ConnectionError, SSLEOFError)
 
-_PACKINGS = (b"gzip", b"deflate")
+_LAST_BYTES_SECONDS = 1
+_PACKINGS = (b"gzip", b"x-gzip", b"deflate")
 #: Without one of these headers, a body ends where its connection does.
 _FRAMING = frozenset({b"content-length", b"transfer-encoding"})
 #: Slips of home-made servers that other clients forgive too.
@@ -56,7 +59,9 @@ class Response(Effect):
         self._parser.set_dangerous_leniencies(**_LENIENCIES)
 
     def was_hung_up_on(self) -> bool:
-        """Whether the connection closed before the reply's head, as a stale one does."""
+        """Whether the connection closed as a stale one does: unanswered, or with a 408."""
+        if self.status == 408:
+            return not self._reusable
         return not self.status and isinstance(self._fault, CLOSED)
 
     def begun(self) -> Self:
@@ -72,6 +77,11 @@ class Response(Effect):
     def has_ended(self) -> bool:
         """Whether all of the body has arrived. Then `take` gives it."""
         return self._over and not self._fault
+
+    def expect_end(self) -> None:
+        """Wait only briefly from now on, since little or nothing is left to come."""
+        soon = monotonic() + _LAST_BYTES_SECONDS
+        self._post = replace(self._post, deadline=min(self._post.deadline or soon, soon))
 
     def take(self) -> bytes:
         if self._fault and not self._body:
@@ -147,7 +157,7 @@ class Response(Effect):
         if name.lower() == b"content-encoding" and (kind := value.strip().lower()) in _PACKINGS:
             from urllib3.response import DeflateDecoder, GzipDecoder
 
-            self._inflater = GzipDecoder() if kind == b"gzip" else DeflateDecoder()
+            self._inflater = DeflateDecoder() if kind == b"deflate" else GzipDecoder()
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:  # Below that, another follows.

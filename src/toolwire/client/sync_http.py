@@ -54,9 +54,10 @@ class _Response(Response):
         self._connection = connection
         self._socket: socket.socket = connection.sock
         try:
-            self._write()
+            whole = self._write()
             while not (self.status or self._over):
                 self._receive()
+            self._reusable &= whole
         except BaseException:
             self.close()
             raise
@@ -66,17 +67,20 @@ class _Response(Response):
             self._receive()
         return self.take()
 
-    def _write(self) -> None:
+    def _write(self) -> bool:
+        """Whether all was sent. A server may answer, as with a 413, and then hang up or go deaf."""
         post, data = self._post, self._post.message()
         try:
             for start in range(0, len(data), PIECE_BYTES):
                 if (timeout := post.within(post.timeout)) != self._socket.gettimeout():
                     self._socket.settimeout(timeout)
                 self._socket.sendall(data[start : start + PIECE_BYTES])
-        except CLOSED:
-            pass  # A server may answer, as with a 413, and hang up before it has read everything.
+            return True
+        except (*CLOSED, TimeoutError):
+            self.expect_end()
         except _FAILURES as error:
             self._fail(error)
+        return False
 
     def _receive(self) -> None:
         try:

@@ -5,6 +5,7 @@ Neither follows a redirect, keeps a cookie or logs anything.
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -79,12 +80,14 @@ class Post(Effect):
         import ssl
 
         if isinstance(cause, ssl.SSLCertVerificationError):
-            error = NetworkError(
-                f"The certificate of {self.route!r} was refused: {cause.verify_message}. "
-                "For a private CA, pass ca_bundle= or set SSL_CERT_FILE."
+            why, fix = (
+                cause.verify_message,
+                "For a private CA, pass ca_bundle= or set SSL_CERT_FILE",
             )
-            error.retryable = False
-            return error
+            fix = "Use the name that it was issued for" if "mismatch" in why else fix
+            return _lasting(
+                f"The certificate of {self.route!r} was refused: {why.rstrip('.')}. {fix}."
+            )
         if isinstance(cause, TimeoutError):
             option = "timeout" if connected else "connect_timeout"
             return NetworkError(
@@ -95,10 +98,27 @@ class Post(Effect):
         reason = str(cause)[:300] or type(cause).__name__
         if connected:
             return NetworkError(f"The connection to {self.route!r} broke ({reason}).")
-        return NetworkError(
-            f"Could not connect to {self.route!r} ({reason}). "
-            "Check the base URL, and that the server is running."
-        )
+        if not self.route.proxy:
+            fix = "Check the base URL, and that the server is running."
+        elif re.search(r"(^|failed: )407\b", reason):  # As aiohttp and urllib3 word it.
+            return proxy_refusal(self.route)
+        else:
+            fix = "Check that the proxy is running, and can reach the base URL."
+        return NetworkError(f"Could not connect to {self.route!r} ({reason}). {fix}")
+
+
+def proxy_refusal(route: Route) -> NetworkError:
+    """It leaves out the proxy's own words, which may repeat the password."""
+    return _lasting(
+        f"The proxy {route.proxy} wants a valid login (407). Put it in the proxy's URL, as in "
+        "http://USER:PASSWORD@HOST:PORT."
+    )
+
+
+def _lasting(message: str) -> NetworkError:
+    error = NetworkError(message)
+    error.retryable = False
+    return error
 
 
 def not_json(error: Exception) -> InputError:

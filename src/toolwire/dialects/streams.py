@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from toolwire.core.errors import BadReplyError, ProviderError
@@ -13,10 +16,15 @@ from toolwire.dialects.sse import SSEParser
 
 
 class ReplyReader:
-    """Every failure is a `ProviderError` whose `partial` holds what had arrived."""
+    """Every failure is a `ProviderError` whose `partial` holds what had arrived.
 
-    def __init__(self, dialect: str) -> None:
-        self._dialect = dialect
+    `on_done` is called once `[DONE]` has come.
+    """
+
+    def __init__(self, dialect: str, on_done: Callable[[], object] = bool) -> None:
+        self._dialect, self._on_done = dialect, on_done
+        #: How the bytes begin, for as long as they hold no event.
+        self._start: bytes | None = b""
         self._parser = SSEParser()
         self._decoder = codec(dialect).stream_decoder()
 
@@ -24,9 +32,14 @@ class ReplyReader:
         deltas: list[Delta] = []
         try:
             for event in self._parser.events(chunk):
+                self._start = None
                 deltas += self._decoder.feed(event)
         except (ProviderError, *MISSHAPEN) as error:
             raise self._failure(error) from None
+        if self._start == b"":
+            self._start = chunk[:80]
+        if self._parser.saw_done:
+            self._on_done()
         return deltas
 
     def finish(self) -> Reply:
@@ -41,6 +54,10 @@ class ReplyReader:
         done = self._dialect == "openai-chat" and self._parser.saw_done and reply.message.parts
         if self._decoder.complete or done:
             return reply
+        if self._start and not re.match(rb"\s*(:|data|event|id:|retry:)", self._start):
+            raise BadReplyError(
+                f"The body is not whole JSON or an event stream. It starts with {self._start!r}."
+            )
         raise self._failure(BadReplyError("The stream ended before the reply was complete."))
 
     def _partial(self) -> Reply | None:
