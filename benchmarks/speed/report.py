@@ -91,7 +91,8 @@ def chart(rows):
         marks.append(f'<rect x="{x(1)}" y="{y}" width="{end - x(1)}" height="11" fill="{fill}"/>')
         marks.append(text(end + 4, y + 10, _times(row), 'font-size="11"'))
         y += 13
-    marks += [text(x(n), y + 18, f"{n}x", 'text-anchor="middle"') for n in (1, 2, 5, 10, 20, 50)]
+    ticks = [n for n in (1, 2, 5, 10, 20, 50) if n <= most]
+    marks += [text(x(n), y + 18, f"{n}x", 'text-anchor="middle"') for n in ticks]
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{y + 28}" font-size="12" '
         'font-family="sans-serif">\n<rect width="100%" height="100%" fill="white"/>\n'
