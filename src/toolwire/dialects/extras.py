@@ -3,6 +3,7 @@
 A public key is a field as it came, and leaving it out needs a note. A private key starts with `_`
 and records how something was spelt. Under `_stated` are the fields that change no meaning, such as
 a timestamp or a default spelt out: they go back to their own dialect, and are no loss to another.
+A request's `_unread` holds the paths of unknown fields inside options that we write anew.
 """
 
 from __future__ import annotations
@@ -25,6 +26,23 @@ def leftovers(wire: JSON, known: Container[str]) -> JSON | None:
             rest = rest or {}
             rest[key] = value
     return rest
+
+
+def unread(wire: Any, known: Container[str], path: str) -> list[str]:
+    """The paths of the fields that are not `known`, at any depth outside a schema or parts.
+
+    >>> unread({"type": "a", "tools": [{"type": "b", "why": 1}]}, {"type", "tools"}, "/choice")
+    ['/choice/tools/0/why']
+    """
+    if type(wire) is list:
+        return [at for n, item in enumerate(wire) for at in unread(item, known, f"{path}/{n}")]
+    found = []
+    for key, value in wire.items() if type(wire) is dict else ():
+        if key not in known and value is not None:
+            found.append(f"{path}/{key}")
+        elif key not in ("schema", "parts"):
+            found += unread(value, known, f"{path}/{key}")
+    return found
 
 
 def extra_of(rest: JSON | None, stated: JSON | None = None, **nested: Any) -> JSON | None:

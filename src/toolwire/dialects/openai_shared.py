@@ -15,11 +15,13 @@ from toolwire.core.messages import (
 from toolwire.core.replies import Usage
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Builtin, Declaration, Dialect, Mode, ToolChoice
-from toolwire.dialects.extras import spelt
+from toolwire.dialects.extras import spelt, unread
 from toolwire.dialects.wire import arguments_text, flag, picked, present, schema_or_empty
 
 FUNCTION_FIELDS = frozenset({"type", "name", "description", "parameters", "strict", "format"})
 _MODES: dict[str, Mode] = {"auto": "auto", "none": "none", "required": "any", "any": "any"}
+_CHOICE_FIELDS = ("type", "function", "custom", "name", "allowed_tools", "mode", "tools")
+_OUTPUT_FIELDS = ("type", "json_schema", "name", "description", "schema", "strict")
 _PLAIN_SETTINGS = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
 _DEFAULTS = {"stream": False, "parallel_tool_calls": True, "n": 1}
 _OTHER_CACHE_COUNTS = frozenset({"cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens"})
@@ -97,7 +99,7 @@ def encode_settings(settings: Settings, limit_field: str) -> tuple[JSON, str | N
     return fields, "medium" if settings.effort == "auto" else settings.effort
 
 
-def decode_choice(rest: JSON) -> ToolChoice | None:
+def decode_choice(rest: JSON, lost: list[str]) -> ToolChoice | None:
     """Take the tool choice from a request's unread fields. One that names a built-in stays."""
     wire = rest.get("tool_choice")
     if not (parallel := flag("parallel_tool_calls", rest.get("parallel_tool_calls"), True)):
@@ -114,7 +116,7 @@ def decode_choice(rest: JSON) -> ToolChoice | None:
         if len(names) < len(subset["tools"]):
             return choice
     if choice:
-        del rest["tool_choice"]
+        lost += unread(rest.pop("tool_choice"), _CHOICE_FIELDS, "/tool_choice")
     return choice or (None if parallel else ToolChoice("auto", parallel=False))
 
 
@@ -144,12 +146,13 @@ def encode_choice(request: Request, tagged: Callable[[str, JSON], JSON]) -> JSON
     return present(tool_choice=wire, parallel_tool_calls=None if choice.parallel else False)
 
 
-def decode_output(wire: JSON | None) -> OutputFormat | None:
+def decode_output(wire: JSON | None, path: str, lost: list[str]) -> OutputFormat | None:
     """The JSON format that `wire` asks for. None leaves any other format to `extra`."""
     if wire == {"type": "json_object"}:
         return OutputFormat(None)
     if not wire or wire["type"] != "json_schema":
         return None
+    lost += unread(wire, _OUTPUT_FIELDS, path)
     fields = wire.get("json_schema", wire)
     return OutputFormat(
         fields.get("schema"),

@@ -7,10 +7,13 @@ from msgspec import Struct, convert
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, Dialect
-from toolwire.dialects.extras import leftovers
+from toolwire.dialects.extras import leftovers, unread
 from toolwire.dialects.wire import present
 
 _ANTHROPIC = ("type", "mcp_server_name", "default_config", "configs", "_server", "_at")
+_ENTRY = (
+    "type", "name", "url", "authorization_token", "tool_configuration", "enabled", "allowed_tools"
+)  # fmt: skip
 _RESPONSES = ("type", "server_label", "server_url", "authorization", "headers", "allowed_tools")
 
 
@@ -91,7 +94,7 @@ def _from_anthropic(data: JSON) -> tuple[Server, list[str]]:
         allowed = [name for name, config in configs.items() if config.get("enabled")]
     elif any(config.get("enabled") is False for config in configs.values()):
         raise _refusal("has tools that are switched off by name. List the allowed ones instead")
-    lost = list(leftovers(data, _ANTHROPIC) or ())
+    lost = [*(leftovers(data, _ANTHROPIC) or ()), *(at[1:] for at in unread(entry, _ENTRY, ""))]
     if any(config.get("defer_loading") for config in (default, *configs.values())):
         lost.append("defer_loading")
     headers = _bearer(entry.get("authorization_token"))
@@ -102,7 +105,8 @@ def _from_gemini(data: JSON) -> tuple[Server, list[str]]:
     [entry] = data["mcpServers"]
     transport = entry["streamableHttpTransport"]
     server = Server(entry["name"], transport["url"], transport.get("headers") or {}, None)
-    return server, list(leftovers(transport, ("url", "headers")) or ())
+    lost = leftovers(entry | transport, ("name", "streamableHttpTransport", "url", "headers"))
+    return server, list(lost or ())
 
 
 def _bearer(token: str | None) -> dict[str, str]:

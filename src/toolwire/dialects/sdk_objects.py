@@ -11,6 +11,8 @@ from toolwire.core.errors import InputError
 from toolwire.core.json import dumps
 from toolwire.dialects.guards import MISSHAPEN, fault
 
+#: The classes by which the official SDKs mark an argument as not given.
+UNSET = frozenset({"Omit", "NotGiven"})
 # What the official SDKs add to a reply for their users.
 _SDK_ADDITIONS = {
     "parsed": True,

@@ -20,9 +20,10 @@ from toolwire.core.requests import Request
 from toolwire.core.tools import DIALECTS, Builtin, Declaration, Tool, ToolSource
 from toolwire.dialects.codec import codec
 from toolwire.dialects.detection import payload_kind, read_tools, request_dialect, tools_dialect
+from toolwire.dialects.extras import spelt
 from toolwire.dialects.parsing import decode_messages, decode_own_request, parse
 from toolwire.dialects.replies import is_own
-from toolwire.dialects.sdk_objects import plain, wire_json
+from toolwire.dialects.sdk_objects import UNSET, plain, wire_json
 from toolwire.dialects.wire import plain_text
 from toolwire.porting.builtin_choice import to_withhold
 from toolwire.porting.extras import dropped_fields
@@ -121,6 +122,8 @@ def _read(payload: Any) -> Any:
         payload = plain(payload)
     payload = list(payload) if isinstance(payload, tuple) else payload
     for entries in payload.values() if isinstance(payload, dict) else (payload,):
+        if type(entries).__name__ in UNSET:
+            return _read({k: v for k, v in payload.items() if type(v).__name__ not in UNSET})
         if isinstance(entries, list) and len(entries) > MAX_ENTRIES:
             raise InputError(
                 f"The payload has a list of {len(entries):,} entries, and the limit is "
@@ -247,7 +250,9 @@ def _within_dialect(
         request = replace(request, extra=extra)
     fitted, body, found = _fit(request, _plan(request, profile))
     layout = regrouping(payload, body, profile)
-    changes = found + layout
+    # These are lost only if something else has to change.
+    unread = spelt(request.extra, "_unread") or ()
+    changes = [note for note in found if note.path not in unread] + layout
     undone = body == payload and all(note.level == "rewritten" for note in changes)
     if not notes and (undone or not _are_needed(changes, profile)):
         # Some endpoints take the model in the URL, and then the body must not name it.

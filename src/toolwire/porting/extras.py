@@ -16,7 +16,7 @@ from toolwire.profiles.profile import Profile
 _ENVELOPE = frozenset({"id", "status", "type", "index"})
 # These are carried, so what an `extra` holds under them is only their unread rest.
 _HOLDERS = frozenset(
-    {"image_url", "video_url", "audio_url", "file", "function", "custom"}
+    {"image_url", "video_url", "audio_url", "input_audio", "source", "file", "function", "custom"}
     | {"functionCall", "functionResponse", "inlineData", "fileData"}
 )
 _BREAKPOINT = "prompt_cache_breakpoint"
@@ -45,6 +45,8 @@ def _field_names(extra: JSON) -> list[str]:
 def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note]) -> JSON | None:
     """The request's own fields that the target reads, over those that it `needed` anyway."""
     extra = request.extra or {}
+    for path in extra.get("_unread", ()):
+        notes.append(Note("field-dropped", "dropped", path, "This field is unknown, so left out."))
     if extra and request.dialect not in (None, profile.dialect):
         if request.server_state:
             raise NotPortable(

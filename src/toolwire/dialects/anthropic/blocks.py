@@ -15,7 +15,7 @@ from toolwire.core.json import JSON, valid_text
 from toolwire.core.messages import Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
 from toolwire.core.tools import Declaration
 from toolwire.dialects.anthropic.tools import NAME, decode_tools
-from toolwire.dialects.extras import leftovers, restored, set_aside
+from toolwire.dialects.extras import extra_of, leftovers, restored, set_aside
 from toolwire.dialects.turns import in_words
 from toolwire.dialects.wire import arguments_text, flag, object_arguments, plain_text
 
@@ -24,6 +24,7 @@ _TEXT = frozenset({"type", "cache_control", "text", "parsed_output"})
 _CALL = frozenset({"type", "cache_control", "id", "name", "input"})
 _RESULT = frozenset({"type", "cache_control", "tool_use_id", "content"})
 _MEDIA = frozenset({"type", "cache_control", "source", "title"})
+_SOURCE = frozenset({"type", "media_type", "data", "url", "file_id"})
 _CALL_DEFAULTS = {"caller": {"type": "direct"}}
 _RESULT_DEFAULTS = {"is_error": False, "status": "completed"}
 
@@ -134,7 +135,7 @@ def _decode_media(block: JSON) -> Media | None:
         mime_type,
         filename=block.get("title"),
         cache=block.get("cache_control"),
-        extra=leftovers(block, _MEDIA),
+        extra=extra_of(leftovers(block, _MEDIA), source=leftovers(source, _SOURCE)),
         **place,
     )
 

@@ -15,7 +15,7 @@ from toolwire.core.tools import Mode, ToolChoice
 from toolwire.dialects.anthropic.blocks import encode_content
 from toolwire.dialects.anthropic.messages import decode_messages, decode_system, encode_messages
 from toolwire.dialects.anthropic.tools import NAME, decode_tools, encode_tools
-from toolwire.dialects.extras import leftovers, restored, set_aside, spelt
+from toolwire.dialects.extras import extra_of, leftovers, restored, set_aside, spelt, unread
 from toolwire.dialects.wire import flag, present
 
 _MODES: dict[str, Mode] = {"auto": "auto", "any": "any", "none": "none", "tool": "force"}
@@ -41,11 +41,13 @@ def decode_request(body: JSON) -> Request:
         thinking_budget=budget,
         **{name: rest.pop(name, None) for name in _SAMPLING},
     )
+    lost: list[str] = []
     read: JSON = {
         "model": rest.pop("model", None),
         "tools": decode_tools(rest.pop("tools", ()), rest.get("mcp_servers", ())),
         "choice": _take_choice(choice),
-        "output": _take_format(config, "format") or _take_format(rest, "output_format"),
+        "output": _take_format(config, "/output_config/format", lost)
+        or _take_format(rest, "/output_format", lost),
         "stream": flag("stream", rest.pop("stream", None)),
         "cache": rest.pop("cache_control", None),
     }
@@ -55,7 +57,7 @@ def decode_request(body: JSON) -> Request:
     return Request(
         messages=messages,
         settings=settings,
-        extra=rest or None,
+        extra=extra_of(rest, _unread=lost),
         dialect=NAME,
         server_state=("container",) if reused else (),
         spellings=frozenset({"effort-only"} if effort_only else ()),
@@ -147,9 +149,10 @@ def _choice(choice: ToolChoice) -> JSON:
     )
 
 
-def _take_format(holder: JSON, key: str) -> OutputFormat | None:
-    if holder.get(key, {}).get("type") != "json_schema":
+def _take_format(holder: JSON, path: str, lost: list[str]) -> OutputFormat | None:
+    if holder.get(key := path.rpartition("/")[2], {}).get("type") != "json_schema":
         return None
+    lost += unread(holder[key], ("type", "schema"), path)
     return OutputFormat(holder.pop(key)["schema"], strict=True)
 
 

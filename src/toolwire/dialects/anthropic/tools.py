@@ -42,6 +42,8 @@ def _decode(tool: JSON, servers: dict[Any, JSON]) -> Declaration | Builtin:
     if kind == "mcp_toolset":
         server = servers.get(tool.get("mcp_server_name"))
         return Builtin("mcp", {**tool, "_server": server} if server else tool, NAME)
+    if kind == "function":
+        raise ValueError("a tool of the type 'function' is OpenAI's")
     if kind != "custom":
         family = next((name for name in _BUILTINS if kind.startswith(name)), None)
         return Builtin(family or kind.rstrip("0123456789").rstrip("_"), tool, NAME)

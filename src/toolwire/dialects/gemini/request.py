@@ -17,7 +17,7 @@ from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, merge
 from toolwire.core.requests import OutputFormat, Request, Settings
 from toolwire.core.tools import Declaration, Mode, ToolChoice
-from toolwire.dialects.extras import leftovers, restored, set_aside, spelt
+from toolwire.dialects.extras import extra_of, leftovers, restored, set_aside, spelt, unread
 from toolwire.dialects.gemini.keys import listed, tidy
 from toolwire.dialects.gemini.messages import (
     ORIGIN,
@@ -62,6 +62,7 @@ def decode_request(body: JSON) -> Request:
     rest = tidy(leftovers(body, ("contents", "tools")) or {})
     messages = decode_messages(body["contents"])
     system = as_content(rest.pop("systemInstruction", ()))
+    lost = unread(system, ("role", "parts"), "/systemInstruction")
     if parts := tuple(map(decode_part, listed(system.get("parts")))):
         role = present(_role=system.get("role")) or None
         messages.insert(0, message_from(ORIGIN, "system", parts, role))
@@ -70,7 +71,7 @@ def decode_request(body: JSON) -> Request:
     config = rest.pop("generationConfig", {})
     if "responseSchema" in config:
         spellings.add("openapi-schema")
-    settings, output = _take_settings(config), _take_output(config)
+    settings, output = _take_settings(config), _take_output(config, lost)
     set_aside(config, _DEFAULTS)
     if stated := config.pop("_stated", None):
         rest["_stated"] = {"generationConfig": stated}
@@ -93,7 +94,7 @@ def decode_request(body: JSON) -> Request:
         choice=choice,
         output=output,
         settings=settings,
-        extra=rest or None,
+        extra=extra_of(rest, _unread=lost),
         dialect=NAME,
         server_state=tuple(name for name in _SERVER_STATE if name in rest),
         spellings=frozenset(spellings),
@@ -168,7 +169,7 @@ def _settings(settings: Settings) -> JSON:
     )
 
 
-def _take_output(config: JSON) -> OutputFormat | None:
+def _take_output(config: JSON, lost: list[str]) -> OutputFormat | None:
     if config.get("responseMimeType") == "application/json":
         del config["responseMimeType"]
         key = "responseJsonSchema" if "responseJsonSchema" in config else "responseSchema"
@@ -176,7 +177,8 @@ def _take_output(config: JSON) -> OutputFormat | None:
     match listed(config.get("responseFormat")):
         case [{"text": {"mimeType": "application/json" | "APPLICATION_JSON"} as text, **others}]:
             if not others:
-                del config["responseFormat"]
+                path, known = "/generationConfig/responseFormat", ("text", "mimeType", "schema")
+                lost += unread(config.pop("responseFormat"), known, path)
                 return OutputFormat(text.get("schema"))
     return None
 

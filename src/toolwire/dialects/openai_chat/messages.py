@@ -177,7 +177,8 @@ def _decode_part(wire: JSON, alone: bool) -> Part:
         return decode_media(_MEDIA_KINDS[kind], fields["url"], {}, cache=cache, extra=extra)
     if kind == "input_audio" and isinstance(value, dict):
         subtype = "mpeg" if value["format"] == "mp3" else value["format"]
-        return Media(f"audio/{subtype}", value["data"], cache=cache, extra=rest)
+        extra = extra_of(rest, input_audio=leftovers(value, ("data", "format")))
+        return Media(f"audio/{subtype}", value["data"], cache=cache, extra=extra)
     if kind == "file" and isinstance(value, dict):
         extra = extra_of(rest, file=leftovers(value, ("file_data", "file_id", "filename")))
         return decode_media(

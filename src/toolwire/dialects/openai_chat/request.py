@@ -34,7 +34,8 @@ def decode_request(body: JSON) -> Request:
     )
     limit_field = "max_tokens" if spellings["max_tokens"] else "max_completion_tokens"
     settings, stated = shared.decode_common(rest, limit_field, effort)
-    if output := shared.decode_output(rest.get("response_format")):
+    lost: list[str] = []
+    if output := shared.decode_output(rest.get("response_format"), "/response_format", lost):
         del rest["response_format"]
     elif rest.get("response_format") == {"type": "text"}:
         stated["response_format"] = rest.pop("response_format")
@@ -42,12 +43,12 @@ def decode_request(body: JSON) -> Request:
         model=body.get("model"),
         messages=decode_messages(body["messages"]),
         tools=decode_tools(rest.pop("tools", ())),
-        choice=shared.decode_choice(rest),
+        choice=shared.decode_choice(rest, lost),
         output=output,
         settings=settings,
         stream=flag("stream", rest.pop("stream", None)),
         cache=rest.pop("cache_control", None),
-        extra=extra_of(rest, stated),
+        extra=extra_of(rest, stated, _unread=lost),
         dialect=NAME,
         spellings=frozenset(name for name, used in spellings.items() if used),
     )

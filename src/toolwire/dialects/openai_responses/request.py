@@ -32,14 +32,15 @@ def decode_request(body: JSON) -> Request:
 
     reasoning, text = rest.pop("reasoning", {}), rest.pop("text", {})
     settings, stated = shared.decode_common(rest, "max_output_tokens", reasoning.get("effort"))
-    output = shared.decode_output(text.get("format"))
+    lost: list[str] = []
+    output = shared.decode_output(text.get("format"), "/text/format", lost)
     if text == {"format": {"type": "text"}}:
         stated["text"], text = text, {}
     return Request(
         model=body.get("model"),
         messages=messages,
         tools=decode_tools(rest.pop("tools", ())),
-        choice=shared.decode_choice(rest),
+        choice=shared.decode_choice(rest, lost),
         output=output,
         settings=settings,
         stream=flag("stream", rest.pop("stream", None)),
@@ -48,6 +49,7 @@ def decode_request(body: JSON) -> Request:
             stated,
             reasoning=leftovers(reasoning, ("effort",)),
             text=leftovers(text, ("format",) if output else ()),
+            _unread=lost,
         ),
         dialect=NAME,
         server_state=tuple(field for field in _SERVER_STATE if rest.get(field)),

@@ -1,0 +1,81 @@
+"""A field that we have never heard of is kept or noted, wherever it stands."""
+
+import json
+
+import anthropic
+import openai
+import pytest
+
+import toolwire as tw
+from tests.porting.payloads import ALL, ANTHROPIC, CHAT, GEMINI, RESPONSES, chat, claude, obj
+
+NEW = {"novelty": "x"}
+FORMAT = {"name": "answer", "schema": obj(), "strict": True}
+TOOLS = [{"type": "function", "name": "a", "parameters": obj(), "strict": True}]
+ASKED = {"model": "gpt-5", "input": "Go.", "tools": TOOLS}
+SAID = {"contents": [{"role": "user", "parts": [{"text": "Go."}]}]}
+PICTURE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA=="}}
+SOUND = {"type": "input_audio", "input_audio": {"data": "AA==", "format": "wav", **NEW}}
+SUBSET = {
+    "type": "allowed_tools",
+    "mode": "auto",
+    "tools": [{"type": "function", "name": "a"} | NEW],
+}
+REQUESTS = [
+    (CHAT, chat(response_format={"type": "json_schema", "json_schema": FORMAT} | NEW)),
+    (CHAT, chat(response_format={"type": "json_schema", "json_schema": FORMAT | NEW})),
+    (CHAT, chat(tool_choice={"type": "function", "function": {"name": "a"} | NEW})),
+    (RESPONSES, ASKED | {"text": {"format": {"type": "json_schema"} | FORMAT | NEW}}),
+    (RESPONSES, ASKED | {"tool_choice": SUBSET}),
+    (ANTHROPIC, claude(output_config={"format": {"type": "json_schema", "schema": obj()} | NEW})),
+    (
+        ANTHROPIC,
+        claude({"role": "user", "content": [PICTURE | {"source": PICTURE["source"] | NEW}]}),
+    ),
+    (GEMINI, SAID | {"systemInstruction": {"parts": [{"text": "Be brief."}]} | NEW}),
+    (
+        GEMINI,
+        SAID
+        | {
+            "generationConfig": {"responseFormat": {"text": {"mimeType": "application/json"} | NEW}}
+        },
+    ),
+]
+
+
+def is_noted(converted):
+    return any("novelty" in note.path + note.message for note in converted.notes)
+
+
+@pytest.mark.parametrize("target", ALL)
+@pytest.mark.parametrize(("source", "payload"), REQUESTS)
+def test_it_stays_in_its_dialect_and_is_noted_in_another(source, payload, target):
+    converted = tw.convert(payload, target, source=source)
+    kept = "novelty" in json.dumps(converted.payload)
+    assert (kept, is_noted(converted)) == (source == target, source != target)
+
+
+def test_it_is_noted_when_something_else_has_its_request_rewritten():
+    payload = chat(
+        tools=["a.b"], response_format={"type": "json_schema", "json_schema": FORMAT | NEW}
+    )
+    assert "/response_format/json_schema/novelty" in {
+        n.path for n in tw.convert(payload, CHAT).notes
+    }
+
+
+def test_it_is_noted_in_a_sound_and_in_a_remote_server():
+    server = {"type": "url", "name": "s", "url": "https://example.com", **NEW}
+    assert is_noted(tw.convert(chat({"role": "user", "content": [SOUND]}), GEMINI))
+    assert is_noted(tw.convert(claude(mcp_servers=[server]), RESPONSES))
+
+
+@pytest.mark.parametrize("target", ALL)
+def test_an_argument_that_an_sdk_marks_as_not_given_is_absent(target):
+    marked = chat(temperature=anthropic.omit, top_p=openai.NOT_GIVEN)
+    assert tw.convert(marked, target) == tw.convert(chat(), target)
+
+
+def test_a_chat_tool_is_no_built_in_of_anthropics():
+    with pytest.raises(tw.errors.InputError, match=r"`tools` is not valid anthropic.*OpenAI's"):
+        tw.convert(chat(), GEMINI, source=ANTHROPIC)
