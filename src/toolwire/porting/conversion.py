@@ -195,6 +195,7 @@ def _latest(text: bytes, source: str, profile: Profile) -> tuple[Request, Plan]:
 
 _remembered = lru_cache(32)(_latest)
 _with_rules = lru_cache(64)(replace)
+_empty_plan = lru_cache(64)(Plan)
 _sightings = lru_cache(256)(lambda _: count())
 
 
@@ -209,6 +210,8 @@ def _compiled(
 def _plan(request: Request, profile: Profile, own: bool = False, **rules: bool) -> Plan:
     # A payload does not say what its reasoning was bound to, so there is nothing to compare.
     profile = _with_rules(profile, prefix_bound=False, **rules)
+    if not request.tools and request.output is None:
+        return _empty_plan(profile)
     withheld = to_withhold(request, request.tools, profile)
     return Plan(profile, request.tools, request.output, withheld=withheld, own=own)
 
