@@ -168,8 +168,7 @@ class Response(Effect):
 
 
 def _too_large() -> BadReplyError:
-    error = BadReplyError(
-        f"The reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB. Lower max_tokens."
+    return BadReplyError(
+        f"The reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB. Lower max_tokens.",
+        retryable=False,
     )
-    error.retryable = False
-    return error

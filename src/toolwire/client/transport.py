@@ -80,13 +80,13 @@ class Post(Effect):
         import ssl
 
         if isinstance(cause, ssl.SSLCertVerificationError):
-            why, fix = (
-                cause.verify_message,
-                "For a private CA, pass ca_bundle= or set SSL_CERT_FILE",
-            )
-            fix = "Use the name that it was issued for" if "mismatch" in why else fix
-            return _lasting(
-                f"The certificate of {self.route!r} was refused: {why.rstrip('.')}. {fix}."
+            why = cause.verify_message.rstrip(".")
+            if "mismatch" in why:
+                fix = "Use the name that it was issued for."
+            else:
+                fix = "For a private CA, pass ca_bundle= or set SSL_CERT_FILE."
+            return NetworkError(
+                f"The certificate of {self.route!r} was refused: {why}. {fix}", retryable=False
             )
         if isinstance(cause, TimeoutError):
             option = "timeout" if connected else "connect_timeout"
@@ -109,16 +109,11 @@ class Post(Effect):
 
 def proxy_refusal(route: Route) -> NetworkError:
     """It leaves out the proxy's own words, which may repeat the password."""
-    return _lasting(
+    return NetworkError(
         f"The proxy {route.proxy} wants a valid login (407). Put it in the proxy's URL, as in "
-        "http://USER:PASSWORD@HOST:PORT."
+        "http://USER:PASSWORD@HOST:PORT.",
+        retryable=False,
     )
-
-
-def _lasting(message: str) -> NetworkError:
-    error = NetworkError(message)
-    error.retryable = False
-    return error
 
 
 def not_json(error: Exception) -> InputError:

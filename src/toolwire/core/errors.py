@@ -76,8 +76,11 @@ class ProviderError(ToolwireError):
         code: str | None = None,
         retry_after: float | None = None,
         partial: Reply | None = None,
+        retryable: bool | None = None,
     ) -> None:
         super().__init__(message)
+        if retryable is not None:
+            self.retryable = retryable
         self.status = status
         self.code = code
         self.retry_after = retry_after

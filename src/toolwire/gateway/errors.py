@@ -49,9 +49,8 @@ def for_client(error: Exception) -> ProviderError:
         case InputError():
             return BadRequestError(str(error))
         case RunError():
-            failure = BadReplyError(str(error), code=error.reason)
-            failure.retryable = False  # The model has been asked again already.
-            return failure
+            # The model has been asked again already.
+            return BadReplyError(str(error), code=error.reason, retryable=False)
     return ServerError("The gateway failed. Its log has the cause, under this request's id.")
 
 
