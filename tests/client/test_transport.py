@@ -543,8 +543,10 @@ def test_a_proxy_is_named_as_the_cause(face, wire, monkeypatch, scheme):
         face(ask(Model("openai:m", base_url=url, proxy=f"127.0.0.1:{free_port()}", retries=0)))
 
 
-def test_a_proxys_password_is_redacted(face, wire):
-    proxy = wire(http(b"Not me:hunter22", 403)).url.replace("//", "//me:hunter22@")
+@pytest.mark.parametrize("password", ["hunter22", "open sesame now"])
+def test_a_proxys_password_is_redacted(face, wire, password):
+    refusing = wire(http(f"Not me:{password}".encode(), 403))
+    proxy = refusing.url.replace("//", f"//me:{password.replace(' ', '%20')}@")
     with pytest.raises(ProviderError, match=r"Not me:\[redacted\]"):
         face(ask(wire().model(proxy=proxy)))
 

@@ -186,12 +186,16 @@ def redact(text: str, destination: Destination) -> str:
     """`text` without the credentials that went to `destination`, should a server echo them."""
     query = destination.target.partition("?")[2]
     pairs = [*destination.headers.items(), *destination.route.proxy_headers.items()]
+    secrets = [
+        value.rpartition(" ")[2]
+        for name, value in pairs + re.findall(r"([^&=]+)=([^&]*)", query)
+        if re.search("auth|key|token|secret|cookie", name, re.IGNORECASE)
+    ]
     if login := destination.route.proxy_login:
-        pairs.append(("secret", a2b_base64(login.split()[1]).decode().partition(":")[2]))
-    for name, value in pairs + re.findall(r"([^&=]+)=([^&]*)", query):
-        secret = value.rpartition(" ")[2]
+        secrets.append(a2b_base64(login.split()[1]).decode().partition(":")[2])
+    for secret in secrets:
         # Anything shorter is a placeholder, and may be an ordinary word of the message.
-        if len(secret) >= 6 and re.search("auth|key|token|secret|cookie", name, re.IGNORECASE):
+        if len(secret) >= 6:
             for spelling in (secret, secret.replace("/", "\\/"), quote(secret, safe="")):
                 text = text.replace(spelling, "[redacted]")
             if len(secret) > 12:  # A message that quotes the body may cut the key short.
