@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from toolwire.core.json import JSON
 from toolwire.core.messages import Message
@@ -35,6 +36,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     #: and leaves the amount to the model.
     effort: str | None = None
     thinking_budget: int | None = None
+
+    def has_sampling(self) -> bool:
+        """Whether any field from `temperature` to `stop` is set. Most requests set none."""
+        return astuple(self)[1:8] != (None,) * 7
 
 
 class Request(Struct, frozen=True, kw_only=True, gc=False):

@@ -78,10 +78,9 @@ def restored(wire: JSON, extra: JSON | None) -> JSON:
     """`wire`, changed to hold `extra`'s public fields and its `_stated` ones."""
     if extra:
         for key, value in extra.items():
-            if key == "_stated":
-                wire.update(merge(dict(value), wire))
-            elif key[:1] == "_":
-                continue
+            if key and key[0] == "_":
+                if key == "_stated":
+                    wire.update(merge(dict(value), wire))
             elif key in wire:
                 merge(wire, {key: value})
             else:

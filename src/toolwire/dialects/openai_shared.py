@@ -76,32 +76,34 @@ def decode_builtin(wire: JSON, dialect: Dialect) -> Builtin:
 
 def decode_common(rest: JSON, limit_field: str, effort: str | None) -> tuple[Settings, JSON]:
     """Take the settings, and the defaults that are spelt out, from a request's unread fields."""
-    stop = rest.pop("stop", None)
-    settings = Settings(
-        max_tokens=rest.pop(limit_field, None),
-        stop=(stop,) if isinstance(stop, str) else stop and tuple(stop),
-        effort=effort,
-        **{key: rest.pop(key) for key in _PLAIN_SETTINGS if key in rest},
-    )
-    return settings, {key: rest.pop(key) for key in _DEFAULTS if rest.get(key) == _DEFAULTS[key]}
+    given, stated = {"max_tokens": rest.pop(limit_field, None), "effort": effort}, {}
+    for key in list(rest):
+        if key in _PLAIN_SETTINGS:
+            given[key] = rest.pop(key)
+        elif key == "stop":
+            given[key] = (stop,) if isinstance(stop := rest.pop(key), str) else stop and tuple(stop)
+        elif key in _DEFAULTS and rest[key] == _DEFAULTS[key]:
+            stated[key] = rest.pop(key)
+    return Settings(**given), stated
 
 
-def encode_settings(settings: Settings, limit_field: str) -> tuple[JSON, str | None]:
-    """The settings' fields, and the effort, which each dialect puts in its own place."""
-    fields = {
-        key: value for key in _PLAIN_SETTINGS if (value := getattr(settings, key)) is not None
-    }
+def encode_settings(settings: Settings, limit_field: str, body: JSON) -> str | None:
+    """Add the settings to `body`. Returns the effort, which each dialect puts in its own place."""
+    for key in _PLAIN_SETTINGS if settings.has_sampling() else ():
+        if (value := getattr(settings, key)) is not None:
+            body[key] = value
     if settings.max_tokens is not None:
-        fields[limit_field] = settings.max_tokens
+        body[limit_field] = settings.max_tokens
     if settings.stop:
-        fields["stop"] = list(settings.stop)
+        body["stop"] = list(settings.stop)
     # Leaving it out would not turn reasoning on, and `medium` is the default where it is on.
-    return fields, "medium" if settings.effort == "auto" else settings.effort
+    return "medium" if settings.effort == "auto" else settings.effort
 
 
 def decode_choice(rest: JSON, lost: list[str]) -> ToolChoice | None:
     """Take the tool choice from a request's unread fields. One that names a built-in stays."""
-    wire = rest.get("tool_choice")
+    if (wire := rest.get("tool_choice")) is None and "parallel_tool_calls" not in rest:
+        return None
     if not (parallel := flag("parallel_tool_calls", rest.get("parallel_tool_calls"), True)):
         del rest["parallel_tool_calls"]
     choice = None

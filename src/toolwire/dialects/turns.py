@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -39,22 +39,32 @@ def message_from(
     return message
 
 
+def leading(messages: Sequence[Message], fits: Callable[[Message], object] = bool) -> int:
+    """How many messages at the start are instructions, as far as each `fits` their field."""
+    count = 0
+    for message in messages:
+        if message.role != "system" or not fits(message):
+            break
+        count += 1
+    return count
+
+
 def _are_bare(parts: Sequence[Part]) -> bool:
     """Whether they are texts, calls and results that hold nothing but their strings."""
     for part in parts:
         # Each kind is asked apart, since Python is quickest where a line meets only one type.
         if type(part) is Text:
-            bare = type(part.text) is str and part.extra is part.cache is None
+            if type(part.text) is str and part.extra is None and part.cache is None:
+                continue
         elif type(part) is ToolCall:
-            bare = type(part.id) is type(part.name) is type(part.arguments) is str
-            bare = bare and part.extra is part.cache is None and part.namespace is None
+            texts = type(part.id) is str and type(part.name) is str and type(part.arguments) is str
+            if texts and part.extra is None and part.cache is None and part.namespace is None:
+                continue
         elif type(part) is ToolResult:
-            bare = type(part.call_id) is type(part.name) is str and _are_bare(part.parts)
-            bare = bare and part.extra is part.cache is None
-        else:
-            return False
-        if not bare:
-            return False
+            texts = type(part.call_id) is str and type(part.name) is str
+            if texts and part.extra is None and part.cache is None and _are_bare(part.parts):
+                continue
+        return False
     return True
 
 

@@ -24,7 +24,7 @@ def picked(wire: JSON, keys: Iterable[str]) -> JSON:
 
 def flag(name: str, value: Any, default: bool = False) -> bool:
     """A true-or-false field. Its truthiness will not do: the string "false" is true."""
-    if not isinstance(value, bool | None):
+    if value is not None and type(value) is not bool:
         raise ValueError(f"`{name}` must be true or false")
     return default if value is None else value
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from toolwire.core.errors import InputError, NotPortable
@@ -39,9 +40,10 @@ from toolwire.schema.lowering import ADVISORY
 #: The most entries that any list at the top of a payload may have: messages, or tools.
 MAX_ENTRIES = 100_000
 _MOST_REMEMBERED_BYTES = 250_000
+_SCALARS = frozenset({str, int, float, bool})
 
 
-@dataclass(frozen=True)
+@dataclass
 class Converted:
     """`payload` shares nothing with what was given. `notes` lists each change to its meaning."""
 
@@ -75,9 +77,11 @@ def convert(
     profile = target_profile(to, model)
     if source is not None:
         codec(source)
-    if declared := _own_tools(payload):
-        return _fit_tools(declared, Plan(profile, declared), profile.dialect)
-    payload = _read(payload)
+    if type(payload) is not dict:
+        if declared := _own_tools(payload):
+            return _fit_tools(declared, Plan(profile, declared), profile.dialect)
+        payload = _read(payload)
+    payload = _as_given(payload)
     kind = "reply" if isinstance(payload, (str, bytes)) else payload_kind(payload)
     try:
         if kind == "request":
@@ -102,7 +106,7 @@ def convert(
 
 def _own_tools(payload: Any) -> list[Declaration | Builtin]:
     """The declarations in a toolbox or a list of `Tool`s, and none for any other payload."""
-    if isinstance(payload, dict) or not isinstance(payload, list | tuple | ToolSource):
+    if not isinstance(payload, list | tuple | ToolSource):
         return []
     tools = list(payload) if isinstance(payload, Iterable) else payload.list_tools()
     if not all(isinstance(one, Tool | Builtin) for one in tools):
@@ -120,15 +124,22 @@ def _read(payload: Any) -> Any:
             raise InputError(f"The payload is not JSON or an event stream: {error}") from None
     if not isinstance(payload, (dict, list)):
         payload = plain(payload)
-    payload = list(payload) if isinstance(payload, tuple) else payload
-    for entries in payload.values() if isinstance(payload, dict) else (payload,):
-        if type(entries).__name__ in UNSET:
-            return _read({k: v for k, v in payload.items() if type(v).__name__ not in UNSET})
-        if isinstance(entries, list) and len(entries) > MAX_ENTRIES:
-            raise InputError(
-                f"The payload has a list of {len(entries):,} entries, and the limit is "
-                f"{MAX_ENTRIES:,}. Shorten the conversation, or offer fewer tools."
-            )
+    return list(payload) if isinstance(payload, tuple) else payload
+
+
+def _as_given(payload: Any) -> Any:
+    """`payload` without the arguments that an SDK marks as not given, if it is within limits."""
+    for value in payload.values() if isinstance(payload, dict) else (payload,):
+        if type(value) in _SCALARS:
+            continue
+        if isinstance(value, list):
+            if len(value) > MAX_ENTRIES:
+                raise InputError(
+                    f"The payload has a list of {len(value):,} entries, and the limit is "
+                    f"{MAX_ENTRIES:,}. Shorten the conversation, or offer fewer tools."
+                )
+        elif type(value).__name__ in UNSET:
+            return _as_given({k: v for k, v in payload.items() if type(v).__name__ not in UNSET})
     return payload
 
 
@@ -137,7 +148,7 @@ def _request(
 ) -> Converted:
     source = source or request_dialect(payload)
     notes: list[Note] = []
-    if to in DIALECTS and model is None:
+    if model is None and to in DIALECTS:
         named = payload.get("model") if isinstance(payload.get("model"), str) else None
         # A dialect's name begins with its vendor's.
         if source.split("-")[0] == to.split("-")[0] and (named or to == source):
@@ -172,12 +183,15 @@ def _prepared(payload: JSON, source: str, profile: Profile) -> tuple[Request, Pl
         return *_compiled(plain(payload), source, profile), True
     rest = wire_json({**payload, key: []})
     if len(rest) > _MOST_REMEMBERED_BYTES:
-        request, plan = _compiled(_read(rest), source, profile)
+        request, plan = _compiled(_as_given(_read(rest)), source, profile)
     else:  # To keep requests that never come again would cost each of them a fifth more.
         read = _remembered if next(_sightings(hash(rest))) else _latest
         request, plan = read(rest, source, profile)
-    given = chain(request.messages, decode_messages(entries, source))
-    messages = [_unspelt(one) if one.extra else one for one in given]
+    messages = [*request.messages, *decode_messages(entries, source)]
+    for message in messages:
+        if message.extra:
+            messages = [_unspelt(one) if one.extra else one for one in messages]
+            break
     return replace(request, messages=messages), plan, bool(request.messages or request.cache)
 
 
@@ -194,7 +208,6 @@ def _latest(text: bytes, source: str, profile: Profile) -> tuple[Request, Plan]:
 
 
 _remembered = lru_cache(32)(_latest)
-_with_rules = lru_cache(64)(replace)
 _empty_plan = lru_cache(64)(Plan)
 _sightings = lru_cache(256)(lambda _: count())
 
@@ -204,12 +217,16 @@ def _compiled(
 ) -> tuple[Request, Plan]:
     request = decode_own_request(payload, source)
     # Code that reads the target's calls without `restore` must still get what it declared.
-    return request, _plan(request, profile, own, strict_reencodes=False)
+    return request, _plan(request, _without(profile, "strict_reencodes"), own)
 
 
-def _plan(request: Request, profile: Profile, own: bool = False, **rules: bool) -> Plan:
+@lru_cache(64)
+def _without(profile: Profile, *rules: str) -> Profile:
     # A payload does not say what its reasoning was bound to, so there is nothing to compare.
-    profile = _with_rules(profile, prefix_bound=False, **rules)
+    return replace(profile, prefix_bound=False, **dict.fromkeys(rules, False))
+
+
+def _plan(request: Request, profile: Profile, own: bool = False) -> Plan:
     if not request.tools and request.output is None:
         return _empty_plan(profile)
     withheld = to_withhold(request, request.tools, profile)
@@ -229,9 +246,11 @@ def _fit(request: Request, plan: Plan, shared: bool = True) -> tuple[Fitted, JSO
     else:
         body = writer.encode_request(fitted.request)
     if shared:
-        return fitted, plain(body), notes
+        return fitted, to_builtins(body), notes
     entries, body[writer.MESSAGES_FIELD] = body[writer.MESSAGES_FIELD], None
-    return fitted, plain(body) | {writer.MESSAGES_FIELD: entries}, notes
+    body = to_builtins(body)
+    body[writer.MESSAGES_FIELD] = entries
+    return fitted, body, notes
 
 
 def _within_dialect(
@@ -251,7 +270,7 @@ def _within_dialect(
         extra = dict(request.extra or {})
         notes += dropped_fields(extra.pop("config", None), "/config")
         request = replace(request, extra=extra)
-    fitted, body, found = _fit(request, _plan(request, profile))
+    fitted, body, found = _fit(request, _plan(request, _without(profile)))
     layout = regrouping(payload, body, profile)
     # These are lost only if something else has to change.
     unread = spelt(request.extra, "_unread") or ()
@@ -263,7 +282,7 @@ def _within_dialect(
         named = "model" in body and not in_url
         return fitted, {**payload, "model": profile.model} if named else payload
     if profile.prefix_bound and any(n.tool or n.path.startswith("/messages") for n in changes):
-        fitted, body, found = _fit(request, _plan(request, profile, replay_reasoning=False))
+        fitted, body, found = _fit(request, _plan(request, _without(profile, "replay_reasoning")))
     notes += found + layout
     return fitted, body
 

@@ -44,30 +44,44 @@ def _field_names(extra: JSON) -> list[str]:
 
 def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note]) -> JSON | None:
     """The request's own fields that the target reads, over those that it `needed` anyway."""
-    extra = request.extra or {}
+    # A conversation that is kept on the server has to go on being stored.
+    fields = {} if request.server_state else profile.fields.copy()
+    if needed:
+        merge(fields, needed)
+    if not (extra := request.extra):
+        return fields or None
     for path in extra.get("_unread", ()):
         notes.append(Note("field-dropped", "dropped", path, "This field is unknown, so left out."))
-    if extra and request.dialect not in (None, profile.dialect):
+    if request.dialect not in (None, profile.dialect):
         if request.server_state:
             raise NotPortable(
                 f"/{request.server_state[0]} points to state on the provider's server, which "
                 f"{profile.label} cannot read. Send the whole conversation in its place.",
                 feature="server-state",
             )
-        # A compatible server gives the same fields values of its own.
-        known = request.model is None or vendor_of(request.model)
-        shared = profile.shared_fields.get(request.dialect or "", ()) if known else ()
-        moved, extra = _moved(extra, profile.moved_fields if shared else {})
-        for key, value in extra.items():
-            # The fields that become tools have notes of their own.
-            if key not in shared and key not in TOOL_FIELDS and key[:1] != "_":
-                inner = f" ({', '.join(value)})" if value and isinstance(value, dict) else ""
-                text = f"{profile.dialect} has no equivalent of {key}{inner}."
-                notes.append(Note("field-dropped", "dropped", f"/{key}", text))
-        extra = {key: value for key, value in extra.items() if key in shared} | moved
-    # A conversation that is kept on the server has to go on being stored.
-    fields = {} if request.server_state else dict(profile.fields)
-    return (merge(merge(fields, needed), extra) if needed or extra else fields) or None
+        extra = _carried(extra, request, profile, notes)
+    return merge(fields, extra) or None
+
+
+def _carried(extra: JSON, request: Request, profile: Profile, notes: list[Note]) -> JSON:
+    """The fields that the target's dialect has too. Each other gets a note."""
+    kept: JSON = {}
+    moved: JSON = {}
+    shared = profile.shared_fields.get(request.dialect or "", ())
+    # A compatible server gives the same fields values of its own.
+    if shared and (request.model is None or vendor_of(request.model)):
+        moved, extra = _moved(extra, profile.moved_fields)
+    else:
+        shared = ()
+    for key, value in extra.items():
+        if key in shared:
+            kept[key] = value
+        # The fields that become tools have notes of their own.
+        elif key[:1] != "_" and key not in TOOL_FIELDS:
+            inner = f" ({', '.join(value)})" if value and isinstance(value, dict) else ""
+            text = f"{profile.dialect} has no equivalent of {key}{inner}."
+            notes.append(Note("field-dropped", "dropped", f"/{key}", text))
+    return kept | moved
 
 
 def shared_part_fields(part: Part, profile: Profile) -> tuple[JSON, JSON]:
@@ -83,7 +97,9 @@ def _moved(extra: JSON, paths: dict[str, str]) -> tuple[JSON, JSON]:
     moved: JSON = {}
     for source, target in paths.items():
         key, _, inner = source.partition("/")
-        value, rest = extra.get(key), None
+        if key not in extra:
+            continue
+        value, rest = extra[key], None
         if inner:
             holder = value if isinstance(value, dict) else {}
             value, rest = holder.get(inner), leftovers(holder, (inner,))

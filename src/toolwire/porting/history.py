@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from toolwire.core.errors import NotPortable
 from toolwire.core.messages import Message, Opaque, Text
 from toolwire.core.notes import Note
+from toolwire.dialects.turns import leading
 from toolwire.porting.messages import FittedMessage, MessageFitter
 from toolwire.porting.pairing import Turn, pair
 from toolwire.profiles.profile import Profile
@@ -36,11 +37,7 @@ def fit_history(
 ) -> History:
     """Messages that need no change are returned as they are, and each is examined only once."""
     if fitter.leaves_alone(messages):
-        history = History(list(messages), 0, False, False)
-        for message in messages:
-            if message.role != "system":
-                break
-            history.instructions += 1
+        history = History(list(messages), leading(messages), False, False)
     else:
         history = _rewritten(messages, fitter, profile, resumed, notes)
     fitted, instructions = history.messages, history.instructions

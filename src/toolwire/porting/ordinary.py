@@ -37,7 +37,9 @@ def is_ordinary(
                 if part.extra or part.cache or not (text := part.text) or text.isspace():
                     return False
             elif type(part) is ToolCall and waiting and role == "assistant":
-                if part.extra or part.cache or part.id != ids[-waiting] or not verbatim(part):
+                if part.extra or part.cache or (id := part.id) != ids[-waiting]:
+                    return False
+                if not (id and legal_id(id) and verbatim(part)):
                     return False
                 waiting -= 1
             else:
@@ -48,4 +50,4 @@ def is_ordinary(
             return False
         else:
             needed = role if role == "system" else ""
-    return not waiting and len(ids) == len(set(ids)) and all(ids) and all(map(legal_id, ids))
+    return not waiting and (len(ids) < 2 or len(ids) == len(set(ids)))

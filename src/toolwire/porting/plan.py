@@ -107,6 +107,7 @@ class Plan:
             self._spellings |= {"openapi-schema"}
         if profile.call_signature:
             self._spellings |= {"placeholder-signatures"}
+        self._spellings -= profile.refused_spellings
         if functions and not profile.reasoning_with_tools:
             check_reasoning_stops(profile)
 
@@ -147,7 +148,9 @@ class Plan:
                 history.adds_tools,
                 notes,
             )
-        injected = self._inject(history.messages, chosen, notes)
+        injected = None
+        if chosen.words or ends_unanswerably(history.messages, profile):
+            injected = self._inject(history.messages, chosen, notes)
         tools = () if chosen.withholds_tools else self.tools
         prefix = None
         if profile.prefix_bound:
@@ -171,7 +174,7 @@ class Plan:
             extra=extra,
             dialect=profile.dialect,
             server_state=request.server_state,
-            spellings=self._spell(request, notes),
+            spellings=self._spell(request, notes) if native else self._spellings,
         )
         return Fitted(ready, tuple(notes), injected, prefix, self, chosen.output is not None)
 
@@ -292,10 +295,7 @@ class Plan:
         return messages[-1]
 
     def _spell(self, request: Request, notes: list[Note]) -> frozenset[str]:
-        refused = self.profile.refused_spellings
-        given = request.spellings if request.dialect == self.profile.dialect else None
-        if not given:
-            return self._spellings - refused
+        given, refused = request.spellings, self.profile.refused_spellings
         for name in sorted(given & refused):
             text = f"{self.profile.label} knows {name} by another name."
             notes.append(Note("field-renamed", "rewritten", f"/{name}", text))

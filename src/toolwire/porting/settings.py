@@ -75,7 +75,8 @@ def fit_settings(
         off = "none" if profile.efforts is None or "none" in profile.efforts else None
         fitter.change("effort", off, "takes no tools while it reasons", "reasoning-off")
     fitter.fit_length(clash)
-    fitter.fit_sampling()
+    if settings.has_sampling():
+        fitter.fit_sampling()
     return fitter.settings
 
 

@@ -16,19 +16,17 @@ from toolwire.dialects.anthropic.blocks import encode_content
 from toolwire.dialects.anthropic.messages import decode_messages, decode_system, encode_messages
 from toolwire.dialects.anthropic.tools import NAME, decode_tools, encode_tools
 from toolwire.dialects.extras import extra_of, leftovers, restored, set_aside, spelt, unread
+from toolwire.dialects.turns import leading
 from toolwire.dialects.wire import flag, present
 
 _MODES: dict[str, Mode] = {"auto": "auto", "any": "any", "none": "none", "tool": "force"}
-_SAMPLING = ("max_tokens", "temperature", "top_p", "top_k")
-_SECTIONS = ("thinking", "output_config", "tool_choice")
 
 
 def decode_request(body: JSON) -> Request:
     # Each field is taken out of `rest` as it is read, and what stays is the request's `extra`.
     rest = set_aside(leftovers(body, {"messages"}), {"stream": False}) or {}
-    thinking, config, choice = sections = [
-        leftovers(rest.pop(name, {}), ()) or {} for name in _SECTIONS
-    ]
+    thinking = _take_section(rest, "thinking")
+    config, choice = _take_section(rest, "output_config"), _take_section(rest, "tool_choice")
     messages = decode_messages(body["messages"])
     if system := rest.pop("system", None):
         messages.insert(0, decode_system(system))
@@ -39,47 +37,52 @@ def decode_request(body: JSON) -> Request:
         stop=None if stop is None else (stop,) if isinstance(stop, str) else tuple(stop),
         effort=effort,
         thinking_budget=budget,
-        **{name: rest.pop(name, None) for name in _SAMPLING},
+        max_tokens=rest.pop("max_tokens", None),
+        temperature=rest.pop("temperature", None),
+        top_p=rest.pop("top_p", None),
+        top_k=rest.pop("top_k", None),
     )
     lost: list[str] = []
-    read: JSON = {
-        "model": rest.pop("model", None),
-        "tools": decode_tools(rest.pop("tools", ()), rest.get("mcp_servers", ())),
-        "choice": _take_choice(choice),
-        "output": _take_format(config, "/output_config/format", lost)
-        or _take_format(rest, "/output_format", lost),
-        "stream": flag("stream", rest.pop("stream", None)),
-        "cache": rest.pop("cache_control", None),
-    }
-    rest.update({name: left for name, left in zip(_SECTIONS, sections, strict=True) if left})
     container = rest.get("container")
     reused = container.get("id") if isinstance(container, dict) else container
     return Request(
         messages=messages,
+        model=rest.pop("model", None),
+        tools=decode_tools(rest.pop("tools", ()), rest.get("mcp_servers", ())),
+        choice=_take_choice(choice) if choice else None,
+        output=_take_format(config, "format", "/output_config/format", lost)
+        or _take_format(rest, "output_format", "/output_format", lost),
         settings=settings,
-        extra=extra_of(rest, _unread=lost),
+        stream=flag("stream", rest.pop("stream", None)),
+        cache=rest.pop("cache_control", None),
+        extra=extra_of(
+            rest, thinking=thinking, output_config=config, tool_choice=choice, _unread=lost
+        ),
         dialect=NAME,
         server_state=("container",) if reused else (),
         spellings=frozenset({"effort-only"} if effort_only else ()),
-        **read,
     )
 
 
 def encode_request(request: Request) -> JSON:
     settings, messages = request.settings, request.messages
-    count = next((i for i, m in enumerate(messages) if not _is_instruction(m)), len(messages))
-    system = [part for message in messages[:count] for part in message.parts]
-    form = (count and spelt(messages[0].extra, "_form")) or "string"
+    system = config = None
+    if count := leading(messages, _is_instruction):
+        parts = [part for message in messages[:count] for part in message.parts]
+        form = spelt(messages[0].extra, "_form") or "string"
+        system = encode_content(parts, form) if parts else None
     effort = None if settings.effort in ("none", "auto") else settings.effort
+    if effort is not None or request.output:
+        config = present(effort=effort, format=_format(request.output))
     body = present(
         model=request.model,
         max_tokens=settings.max_tokens,
-        system=encode_content(system, form) if system else None,
+        system=system,
         messages=encode_messages(messages[count:]),
-        tools=encode_tools(request.tools) or None,
+        tools=encode_tools(request.tools) if request.tools else None,
         tool_choice=_choice(request.choice) if request.choice else None,
         thinking=_thinking(settings, "effort-only" in request.spellings),
-        output_config=present(effort=effort, format=_format(request.output)) or None,
+        output_config=config,
         temperature=settings.temperature,
         top_p=settings.top_p,
         top_k=settings.top_k,
@@ -87,6 +90,8 @@ def encode_request(request: Request) -> JSON:
         cache_control=request.cache,
         stream=request.stream or None,
     )
+    if not request.extra:
+        return body
     restored(body, request.extra)
     # Options such as `display` are refused once the setting that they qualify is gone.
     for name in ("thinking", "tool_choice"):
@@ -99,11 +104,12 @@ def encode_request(request: Request) -> JSON:
 
 def _is_instruction(message: Message) -> bool:
     """Whether `system` can hold it. It has no room for a change of tools, or for options."""
-    return (
-        message.role == "system"
-        and all(isinstance(part, Text) for part in message.parts)
-        and all(key.startswith("_") for key in message.extra or ())
-    )
+    is_text = all(isinstance(part, Text) for part in message.parts)
+    return is_text and all(key.startswith("_") for key in message.extra or ())
+
+
+def _take_section(rest: JSON, name: str) -> JSON:
+    return (name in rest and leftovers(rest.pop(name), ())) or {}
 
 
 def _take_thinking(thinking: JSON, config: JSON) -> tuple[str | None, int | None]:
@@ -126,9 +132,7 @@ def _thinking(settings: Settings, effort_only: bool) -> JSON | None:
     return None
 
 
-def _take_choice(choice: JSON) -> ToolChoice | None:
-    if not choice:
-        return None
+def _take_choice(choice: JSON) -> ToolChoice:
     if (kind := choice.pop("type", None)) not in _MODES:
         raise InputError(f"tool_choice has the type {kind!r}. Use auto, any, none or tool.")
     return ToolChoice(
@@ -149,8 +153,8 @@ def _choice(choice: ToolChoice) -> JSON:
     )
 
 
-def _take_format(holder: JSON, path: str, lost: list[str]) -> OutputFormat | None:
-    if holder.get(key := path.rpartition("/")[2], {}).get("type") != "json_schema":
+def _take_format(holder: JSON, key: str, path: str, lost: list[str]) -> OutputFormat | None:
+    if key not in holder or holder[key].get("type") != "json_schema":
         return None
     lost += unread(holder[key], ("type", "schema"), path)
     return OutputFormat(holder.pop(key)["schema"], strict=True)

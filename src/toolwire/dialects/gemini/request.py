@@ -28,7 +28,7 @@ from toolwire.dialects.gemini.messages import (
 )
 from toolwire.dialects.gemini.parts import decode_part, encode_part
 from toolwire.dialects.gemini.tools import NAME, decode_tools, encode_tools
-from toolwire.dialects.turns import message_from
+from toolwire.dialects.turns import leading, message_from
 from toolwire.dialects.wire import picked, present
 
 _MODES: dict[str, Mode] = {"AUTO": "auto", "VALIDATED": "auto", "ANY": "any", "NONE": "none"}
@@ -116,28 +116,27 @@ def from_keywords(keywords: JSON) -> JSON:
 
 def encode_request(request: Request) -> JSON:
     messages, spellings = request.messages, request.spellings
-    start = next((i for i, m in enumerate(messages) if m.role != "system"), len(messages))
-    system = [encode_part(part) for message in messages[:start] for part in message.parts]
-    role = spelt(messages[0].extra, "_role") if system else None
-    calling = _calling(request.choice, "validated" in spellings)
+    body: JSON = {}
+    start = leading(messages)
+    if start and (parts := [encode_part(p) for each in messages[:start] for p in each.parts]):
+        body["systemInstruction"] = present(role=spelt(messages[0].extra, "_role"), parts=parts)
+    body["contents"] = encode_messages(messages[start:], spellings)
+    if request.tools:
+        body["tools"] = encode_tools(request.tools)
+    if calling := _calling(request.choice, "validated" in spellings):
+        body["toolConfig"] = {"functionCallingConfig": calling}
     config = _settings(request.settings)
     if request.output:
         config["responseMimeType"] = "application/json"
         key = "responseSchema" if "openapi-schema" in spellings else "responseJsonSchema"
         config.update(present(**{key: request.output.schema}))
-    body = present(
-        systemInstruction=present(role=role, parts=system) if system else None,
-        contents=encode_messages(messages[start:], spellings),
-        tools=encode_tools(request.tools) or None,
-        toolConfig={"functionCallingConfig": calling} if calling else None,
-        generationConfig=config or None,
-    )
+    _keep(body, "generationConfig", config)
     return restored(body, request.extra)
 
 
-def _keep(holder: JSON, key: str, unread: JSON) -> None:
-    if unread:
-        holder[key] = unread
+def _keep(holder: JSON, key: str, fields: JSON) -> None:
+    if fields:
+        holder[key] = fields
 
 
 def _take_settings(config: JSON) -> Settings:
@@ -158,15 +157,18 @@ def _take_settings(config: JSON) -> Settings:
 
 def _settings(settings: Settings) -> JSON:
     effort, budget = settings.effort, settings.thinking_budget
-    thinking = present(
-        thinkingBudget=_BUDGETS.get(effort or "") if budget is None else budget,
-        thinkingLevel=effort.upper() if effort and effort not in _BUDGETS else None,
-    )
-    return present(
-        **{key: getattr(settings, name) for name, key in SAMPLING.items()},
-        stopSequences=list(settings.stop) if settings.stop else None,
-        thinkingConfig=thinking or None,
-    )
+    config = {}
+    for name, key in SAMPLING.items():
+        if (value := getattr(settings, name)) is not None:
+            config[key] = value
+    if settings.stop:
+        config["stopSequences"] = list(settings.stop)
+    if effort or budget is not None:
+        config["thinkingConfig"] = present(
+            thinkingBudget=_BUDGETS.get(effort or "") if budget is None else budget,
+            thinkingLevel=effort.upper() if effort and effort not in _BUDGETS else None,
+        )
+    return config
 
 
 def _take_output(config: JSON, lost: list[str]) -> OutputFormat | None:

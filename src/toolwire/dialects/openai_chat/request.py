@@ -15,24 +15,25 @@ from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.extras import extra_of, leftovers, restored
 from toolwire.dialects.openai_chat.messages import decode_messages, encode_messages
 from toolwire.dialects.openai_chat.tools import NAME, decode_tools, encode_tools, tagged
-from toolwire.dialects.wire import flag, present
+from toolwire.dialects.wire import flag
 
 
 def decode_request(body: JSON) -> Request:
     rest = leftovers(body, ("model", "messages")) or {}
-    spellings = {
-        "max_tokens": "max_tokens" in rest and "max_completion_tokens" not in rest,
-        "choice-any": rest.get("tool_choice") == "any",
-        "no-stream-usage": rest.get("stream") and not _take_stream_usage(rest),
-        "functions": "functions" in rest and "tools" not in rest,
-    }
-    if spellings["functions"]:
+    spellings, limit_field = [], "max_completion_tokens"
+    if "max_tokens" in rest and limit_field not in rest:
+        spellings.append(limit_field := "max_tokens")
+    if rest.get("tool_choice") == "any":
+        spellings.append("choice-any")
+    if rest.get("stream") and not _take_stream_usage(rest):
+        spellings.append("no-stream-usage")
+    if "functions" in rest and "tools" not in rest:
+        spellings.append("functions")
         _from_legacy(rest)
     # Groq's `default` is no amount, and no one else knows it.
     effort = (
         None if rest.get("reasoning_effort") == "default" else rest.pop("reasoning_effort", None)
     )
-    limit_field = "max_tokens" if spellings["max_tokens"] else "max_completion_tokens"
     settings, stated = shared.decode_common(rest, limit_field, effort)
     lost: list[str] = []
     if output := shared.decode_output(rest.get("response_format"), "/response_format", lost):
@@ -50,7 +51,7 @@ def decode_request(body: JSON) -> Request:
         cache=rest.pop("cache_control", None),
         extra=extra_of(rest, stated, _unread=lost),
         dialect=NAME,
-        spellings=frozenset(name for name, used in spellings.items() if used),
+        spellings=frozenset(spellings),
     )
 
 
@@ -71,20 +72,22 @@ def _from_legacy(rest: JSON) -> None:
 def encode_request(request: Request) -> JSON:
     spellings = request.spellings
     limit_field = "max_tokens" if "max_tokens" in spellings else "max_completion_tokens"
-    settings, effort = shared.encode_settings(request.settings, limit_field)
-    body = present(
-        model=request.model,
-        messages=encode_messages(request.messages),
-        tools=encode_tools(request.tools) or None,
-        **shared.encode_choice(request, tagged),
-        response_format=request.output and shared.encode_output(request.output, tagged),
-        **settings,
-        reasoning_effort=effort,
-        cache_control=request.cache,
-        stream=request.stream or None,
-    )
-    if request.stream and "no-stream-usage" not in spellings:
-        body["stream_options"] = {"include_usage": True}
+    body: JSON = {} if request.model is None else {"model": request.model}
+    body["messages"] = encode_messages(request.messages)
+    if request.tools:
+        body["tools"] = encode_tools(request.tools)
+    if request.choice:
+        body |= shared.encode_choice(request, tagged)
+    if request.output:
+        body["response_format"] = shared.encode_output(request.output, tagged)
+    if (effort := shared.encode_settings(request.settings, limit_field, body)) is not None:
+        body["reasoning_effort"] = effort
+    if request.cache is not None:
+        body["cache_control"] = request.cache
+    if request.stream:
+        body["stream"] = True
+        if "no-stream-usage" not in spellings:
+            body["stream_options"] = {"include_usage": True}
     if "choice-any" in spellings and body.get("tool_choice") == "required":
         body["tool_choice"] = "any"
     if "functions" in spellings:

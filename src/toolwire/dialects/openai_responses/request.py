@@ -6,7 +6,6 @@ Spelling: `input-text`, a lone user message as a string.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from toolwire.core.json import JSON
 from toolwire.core.messages import Message, Text
@@ -15,8 +14,8 @@ from toolwire.dialects import openai_shared as shared
 from toolwire.dialects.extras import extra_of, leftovers, restored
 from toolwire.dialects.openai_responses.messages import ORIGIN, decode_messages, encode_messages
 from toolwire.dialects.openai_responses.tools import NAME, decode_tools, encode_tools
-from toolwire.dialects.turns import message_from
-from toolwire.dialects.wire import flag, present
+from toolwire.dialects.turns import leading, message_from
+from toolwire.dialects.wire import flag
 
 _SERVER_STATE = ("previous_response_id", "conversation", "prompt")
 
@@ -58,38 +57,37 @@ def decode_request(body: JSON) -> Request:
 
 
 def encode_request(request: Request) -> JSON:
-    instructions = list(takewhile(_is_instruction, request.messages))
-    items = encode_messages(request.messages[len(instructions) :])
-    settings, effort = shared.encode_settings(request.settings, "max_output_tokens")
-    output = request.output and shared.encode_output(request.output, _tagged)
-    body = present(
-        model=request.model,
-        instructions=_joined(instructions) if instructions else None,
-        input=items[0]["content"] if _is_lone_text(request, items) else items,
-        tools=encode_tools(request.tools) if request.tools else None,
-        **shared.encode_choice(request, _tagged),
-        text=output and {"format": output},
-        **settings,
-        reasoning=effort and {"effort": effort},
-        stream=request.stream or None,
-    )
+    messages = request.messages
+    body: JSON = {} if request.model is None else {"model": request.model}
+    if count := leading(messages, _is_instruction):
+        body["instructions"], messages = _joined(messages[:count]), messages[count:]
+    body["input"] = items = encode_messages(messages)
+    if "input-text" in request.spellings and _is_lone_text(items):
+        body["input"] = items[0]["content"]
+    if request.tools:
+        body["tools"] = encode_tools(request.tools)
+    if request.choice:
+        body |= shared.encode_choice(request, _tagged)
+    if request.output:
+        body["text"] = {"format": shared.encode_output(request.output, _tagged)}
+    if effort := shared.encode_settings(request.settings, "max_output_tokens", body):
+        body["reasoning"] = {"effort": effort}
+    if request.stream:
+        body["stream"] = True
     return restored(body, request.extra)
 
 
 def _is_instruction(message: Message) -> bool:
-    if message.role != "system" or message.extra:
-        return False
-    return all(type(part) is Text and not part.extra for part in message.parts)
+    return not message.extra and all(type(p) is Text and not p.extra for p in message.parts)
 
 
 def _joined(messages: Sequence[Message]) -> str:
     return "\n\n".join([p.text for message in messages for p in message.parts if type(p) is Text])
 
 
-def _is_lone_text(request: Request, items: list[JSON]) -> bool:
-    if "input-text" not in request.spellings or len(items) != 1:
-        return False
-    return items[0].get("role") == "user" and isinstance(items[0]["content"], str)
+def _is_lone_text(items: list[JSON]) -> bool:
+    is_lone = len(items) == 1 and items[0].get("role") == "user"
+    return is_lone and isinstance(items[0]["content"], str)
 
 
 def _tagged(kind: str, fields: JSON) -> JSON:
