@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import pytest
 
@@ -7,6 +8,7 @@ from tests.driving import DIALECTS, calls, codes, told
 from toolwire.agent.ranking import Index
 from toolwire.dialects.detection import read_tools
 from toolwire.dialects.parsing import decode_request
+from toolwire.porting import tools
 from toolwire.testing import Fail
 
 PORTABLE = ["openai-chat", "gemini"]
@@ -133,3 +135,10 @@ def test_arguments_that_are_no_json_are_refused_through_the_helper_too(mock_prov
     mock_provider.script(through_helper("refund", "five euros"), "Done.")
     agent = tw.Agent(mock_provider.model("gemini"), [*crowd(20), refund], max_tools=4)
     assert codes(agent.run("Go.")) == ["INVALID_JSON"]
+
+
+def test_a_run_compiles_only_the_tools_that_it_offers(mock_provider, monkeypatch):
+    agent = tw.Agent(mock_provider.model("anthropic"), [*crowd(100), refund], max_tools=5)
+    monkeypatch.setattr(tools, "lower_for", spy := Mock(wraps=tools.lower_for))
+    agent.run("Refund my money, please.")
+    assert (spy.call_count, len(mock_provider.requests[0].body["tools"])) == (4, 102)

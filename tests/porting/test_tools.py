@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import toolwire as tw
@@ -28,6 +28,7 @@ from toolwire.core.messages import ToolCall
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
 from toolwire.dialects.parsing import decode_request
+from toolwire.porting.names import alias
 from toolwire.porting.plan import Plan
 from toolwire.profiles.models import profile_for, target_profile
 
@@ -262,3 +263,33 @@ def test_geminis_openapi_subset_is_an_option():
 def test_a_bad_schema_names_its_tool(target):
     with pytest.raises(tw.InputError, match="Tool 'a'"):
         tw.convert([function("a", {"type": "object", "properties": 3})], target)
+
+
+#: Two tools with these are past Anthropic's budget for optional parameters, and one is not.
+WIDE = {f"p{n}": {"type": "string"} for n in range(20)}
+POOL = [
+    Builtin("tool_search"),
+    Declaration("plain", "", obj()),
+    Declaration("a.b", "", obj(), deferred=True),
+    Declaration(alias("a.b", str.isidentifier), "", obj()),
+    Declaration("web_search", "", obj(), examples=({},)),
+    Builtin("web_search"),
+    Declaration("shown", "", obj()),
+    Declaration("shown", "", obj(), deferred=True),
+    *(
+        Declaration(f"wide_{n}", "", {"type": "object", "properties": WIDE}, strict=True)
+        for n in range(2)
+    ),
+]
+SOME_OF_THE_POOL = st.lists(
+    st.sampled_from(POOL), unique_by=lambda tool: getattr(tool, "name", id(tool))
+)
+
+
+@pytest.mark.parametrize("target", [ANTHROPIC, RESPONSES, GEMINI])
+@given(first=SOME_OF_THE_POOL, second=SOME_OF_THE_POOL)
+@example(first=POOL[-1:], second=POOL[-2:])
+def test_a_plan_that_borrows_from_another_is_as_one_made_alone(target, first, second):
+    profile = target_profile(target)
+    alone, borrowing = Plan(profile, second), Plan(profile, second, like=Plan(profile, first))
+    assert (borrowing.tools, borrowing.notes) == (alone.tools, alone.notes)

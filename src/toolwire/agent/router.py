@@ -59,7 +59,7 @@ class Router:
         limit: int,
         choice: ToolChoice | None,
         rank: Rank | None,
-        build_chain: Callable[[Sequence[Declaration | Builtin]], Chain],
+        build_chain: Callable[..., Chain],
     ) -> None:
         allowed = set(choice.allowed or ()) if choice else None
         self._pool = [tool for tool in box.list_tools() if not allowed or tool.name in allowed]
@@ -81,7 +81,8 @@ class Router:
             )
         self.box = box.with_tools([*self._pool, *self._helpers])
         self._rank, self._build_chain = rank, build_chain
-        self.chain([])  # Fails now if a model cannot take the built-ins or the output.
+        # Fails now if a model cannot take the built-ins or the output.
+        self._base = build_chain(self._declarations([]))
         if rank is None:
             from toolwire.agent.ranking import Index
 
@@ -103,11 +104,14 @@ class Router:
         return list(names)
 
     def chain(self, offered: Sequence[str]) -> Chain:
+        return self._build_chain(self._declarations(offered), like=self._base)
+
+    def _declarations(self, offered: Sequence[str]) -> list[Declaration | Builtin]:
         tools = [self.box.tools[name] for name in offered if name in self.box.tools]
         names = set(offered)
         rest = [declaration for declaration in self._deferred if declaration.name not in names]
         shown = [tool.declaration for tool in tools + self._helpers]
-        return self._build_chain([*shown, *self._builtins, *rest])
+        return [*shown, *self._builtins, *rest]
 
     def note(self, offered: Sequence[str]) -> Note:
         text = (

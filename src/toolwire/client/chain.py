@@ -64,8 +64,8 @@ class Exchange:
 class Chain:
     """Models in order of preference, with tools compiled for each. Safe to share.
 
-    `patience` shortens the longest wait before a retry, in seconds. Raises `NotPortable` if any
-    of the models cannot take the tools.
+    `patience` shortens the longest wait before a retry, in seconds. `like` has compiled many of
+    the same declarations. Raises `NotPortable` if any of the models cannot take the tools.
     """
 
     def __init__(
@@ -78,6 +78,7 @@ class Chain:
         hooks: Sequence[Hooks] = (),
         auto_cache: bool = False,
         patience: float = float("inf"),
+        like: Chain | None = None,
     ) -> None:
         from toolwire.client.model import as_model
 
@@ -88,6 +89,7 @@ class Chain:
         self._names = [tool.name for tool in self._tools if isinstance(tool, Declaration)]
         self._builtins = len(self._names) < len(self._tools)
         self._hooks, self._store, self._patience = tuple(hooks), store, patience
+        self._like = like
         self._links: dict[Model, Link] = {}
         self._breakers: dict[tuple[str, str], Breaker] = {}
         for model in self.models:
@@ -271,7 +273,12 @@ class Chain:
         link, profile, issuer = self._links.get(model), model.profile, model.issuer
         if link is None or link.plan.profile is not profile or link.issuer != issuer:
             plan = Plan(
-                profile, self._tools, self._output, issuer=issuer, auto_cache=self._auto_cache
+                profile,
+                self._tools,
+                self._output,
+                issuer=issuer,
+                auto_cache=self._auto_cache,
+                like=self._like._link(model).plan if self._like else None,
             )
             link = self._links[model] = Link(model, plan, issuer)
         return link

@@ -39,7 +39,7 @@ def check_types(value: Any, declared: Any) -> None:
 def check_tools(tools: Sequence[Declaration | Builtin]) -> Sequence[Declaration | Builtin]:
     """As `check_types`, without walking through the schemas."""
     for tool in tools:
-        if isinstance(tool, Builtin):
+        if type(tool) is Builtin:
             msgspec.convert(tool.kind, str)
         elif not _is_bare(tool):
             try:

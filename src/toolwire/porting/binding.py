@@ -18,9 +18,9 @@ _UNBOUND = (-1, -1)
 def tools_digest(tools: Sequence[Declaration | Builtin]) -> int:
     """Cache markers and deferred tools are no part of the prefix."""
     shown = [
-        tool if isinstance(tool, Builtin) else replace(tool, cache=None)
+        tool if type(tool) is Builtin else replace(tool, cache=None)
         for tool in tools
-        if isinstance(tool, Builtin) or not tool.deferred
+        if type(tool) is Builtin or not tool.deferred
     ]
     return crc32(dumps(shown))
 

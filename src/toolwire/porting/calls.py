@@ -29,6 +29,7 @@ class FittedTool(Struct, gc=False):
     wire: Declaration
     #: None where arguments travel as declared.
     lowered: Lowered | None
+    notes: Sequence[Note]
 
 
 def key_of(tool: Declaration) -> Key:

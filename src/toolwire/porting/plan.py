@@ -67,7 +67,8 @@ class Plan:
     `issuer` names the endpoint, which alone is sent the opaque state that it gave. `auto_cache`
     places prompt-cache markers in requests that have none. `withheld` holds the places of built-ins
     that a tool choice rules out. `own` says that the tools' schemas are JSON within the size limit
-    which nobody else holds, so that ordinary ones need no copy.
+    which nobody else holds, so that ordinary ones need no copy. `like` is a plan for the same
+    profile, whose work on the declarations that the two share is not done again.
     """
 
     def __init__(
@@ -80,6 +81,7 @@ class Plan:
         auto_cache: bool = False,
         withheld: frozenset[int] = frozenset(),
         own: bool = False,
+        like: Plan | None = None,
     ) -> None:
         self.profile, self._issuer, self._auto_cache = profile, issuer, auto_cache
         self._given = (tuple(tools), output)
@@ -88,7 +90,8 @@ class Plan:
         self._narrower: Plan | None = None
         notes: list[Note] = []
         lowering = lower_output(output, profile, bool(tools))
-        self._tools = Toolset(profile, tools, lowering, notes, withheld, own)
+        lender = like._tools if like and like.profile is profile else None
+        self._tools: Toolset = Toolset(profile, tools, lowering, notes, withheld, own, lender)
         self.tools = fit_tool_markers(self._tools.wire, profile, auto_cache, notes)
         self.output = fit_output(output, lowering, profile, bool(tools), notes)
         self.notes = tuple(dict.fromkeys(notes))

@@ -50,12 +50,15 @@ def lower_for(
     return Lowering(schema, owner, lowered, False, refusal)
 
 
-def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering | None) -> None:
-    """Keep as many schemas strict as the budgets allow: the output's first, then the cheapest."""
+def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering | None) -> bool:
+    """Keep as many schemas strict as the budgets allow: the output's first, then the cheapest.
+
+    Says whether any schema was subject to a budget.
+    """
     limits = (profile.max_strict_tools, profile.max_strict_optionals, profile.max_strict_unions)
     strict = [each for each in (output, *tools) if each and each.strict]
     if not strict or limits == (None, None, None):
-        return
+        return False
     room = [float("inf") if limit is None else limit for limit in limits]
 
     def costs(each: Lowering) -> tuple[int, int, int]:
@@ -74,6 +77,7 @@ def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering 
         what = ("strict tools", "optional parameters", "union parameters")[spent]
         each.refusal = ("strict-budget", f"{profile.label} allows {limits[spent]} {what} a request")
         each.lowered, each.strict = _lower(each.declared, profile.schema, each.owner), False
+    return True
 
 
 def _lower(schema: JSON, rules: str, owner: str) -> Lowered:

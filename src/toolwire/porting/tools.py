@@ -39,6 +39,7 @@ class Toolset:
         notes: list[Note],
         withheld: frozenset[int],
         own: bool,
+        like: Toolset | None,
     ) -> None:
         self._profile, self._notes = profile, notes
         self._legal = matcher(profile.name_pattern)
@@ -50,12 +51,15 @@ class Toolset:
         builtins = fit_builtins(tools, profile, self.fields, notes, withheld)
         self._searchable = any(tool.kind == "tool_search" for tool in builtins.values())
         aliases = self._aliases(declared, builtins)
-        lowerings = self._lowerings(declared, own)
-        spend_budgets(profile, list(lowerings.values()), output)
-        fits = {
-            key: self._fit(tool, aliases.get(key, key[1]), lowerings.get(key))
+        lent = like._lend(declared, aliases, self._searchable) if like else {}
+        new = {key: tool for key, tool in declared.items() if key not in lent} if lent else declared
+        lowerings = self._lowerings(new, own)
+        self._budgeted = spend_budgets(profile, list(lowerings.values()), output)
+        self._fits = fits = {
+            key: lent.get(key) or self._fit(tool, aliases.get(key, key[1]), lowerings.get(key))
             for key, tool in declared.items()
         }
+        notes += [note for fit in fits.values() for note in fit.notes]
         self.calls = CallMap(profile, fits)
         self.functions = [fit.wire for fit in fits.values()]
         wire: list[Declaration | Builtin] = list(self.functions)
@@ -71,7 +75,8 @@ class Toolset:
             if (key := key_of(tool)) not in declared:
                 declared[key] = tool
             elif declared[key] == tool:
-                self._note(tool, "duplicate-tool", "It was declared twice, and is sent once.")
+                text = "It was declared twice, and is sent once."
+                self._notes.append(_rewritten(tool, "duplicate-tool", text))
             else:
                 raise InputError(f"Two different tools are named {tool.name!r}. Rename one.")
         return declared
@@ -107,6 +112,18 @@ class Toolset:
             taken.add(name)
         return names
 
+    def _lend(
+        self, declared: dict[Key, Declaration], aliases: dict[Key, str], searchable: bool
+    ) -> dict[Key, FittedTool]:
+        """Our fits for those very declarations, where their new neighbours change nothing."""
+        if self._budgeted or searchable != self._searchable:
+            return {}
+        return {
+            key: fit
+            for key, fit in self._fits.items()
+            if declared.get(key) is fit.declared and aliases.get(key, key[1]) == fit.wire.name
+        }
+
     def _lowerings(self, declared: dict[Key, Declaration], own: bool) -> dict[Key, Lowering]:
         """For each tool that has a schema to send, unless that is our `own` and needs nothing."""
         profile, lowerings = self._profile, {}
@@ -132,31 +149,33 @@ class Toolset:
         profile = self._profile
         wire = tool
         lowered = None
+        notes: list[Note] = []
         if lowering:
             unsaid = tool.strict is None and not profile.strict_by_default
             strict = None if unsaid else lowering.strict
             wire = replace(tool, schema=lowering.lowered.schema, strict=strict)
             lowered = None if lowering.lowered.identity else lowering.lowered
             for note in lowering.lowered.notes:
-                self._notes.append(replace(note, tool=tool.name))
+                notes.append(replace(note, tool=tool.name))
             if lowering.refusal:
                 code, why = lowering.refusal
                 text = f"{why}, so this tool is not strict. Its arguments need checking."
-                self._notes.append(Note(code, "relaxed", "", text, tool.name))
+                notes.append(Note(code, "relaxed", "", text, tool.name))
         if name != tool.name:
             wire = replace(wire, name=name)
-            self._note(tool, "name-aliased", f"It is sent to {profile.label} as {name!r}.")
+            text = f"It is sent to {profile.label} as {name!r}."
+            notes.append(_rewritten(tool, "name-aliased", text))
         if tool.examples or tool.free_text or tool.namespace or tool.deferred:
-            wire = self._without_missing_features(tool, wire, lowered)
+            wire = self._without_missing_features(tool, wire, lowered, notes)
         if tool.extra and tool.dialect != profile.dialect:
-            self._notes += dropped_fields(tool.extra, "", tool.name)
+            notes += dropped_fields(tool.extra, "", tool.name)
             wire = replace(wire, extra=None)
         if profile.openapi_schema == profile.schema:
             wire = replace(wire, extra={**(wire.extra or {}), "_openapi": True})
-        return FittedTool(tool, wire, lowered)
+        return FittedTool(tool, wire, lowered, notes)
 
     def _without_missing_features(
-        self, tool: Declaration, wire: Declaration, lowered: Lowered | None
+        self, tool: Declaration, wire: Declaration, lowered: Lowered | None, notes: list[Note]
     ) -> Declaration:
         """What the target has no field for goes in the description."""
         profile = self._profile
@@ -165,24 +184,28 @@ class Toolset:
             words.insert(0, tool.namespace[1])
             wire = replace(wire, namespace=None)
             text = f"{profile.label} has no namespaces, so {tool.namespace[0]!r} joins the name."
-            self._note(tool, "namespace-flattened", text)
+            notes.append(_rewritten(tool, "namespace-flattened", text))
         if tool.free_text and not profile.free_text_tools:
             wire = replace(wire, free_text=None)
-            self._note(tool, "free-text-wrapped", "Its text travels as the argument `input`.")
+            text = "Its text travels as the argument `input`."
+            notes.append(_rewritten(tool, "free-text-wrapped", text))
             if grammar := tool.free_text.get("definition"):
                 words.append(f"`input` must fit this {tool.free_text.get('syntax')}:\n{grammar}")
                 text = "Its grammar is stated in the description, and nothing enforces it."
-                self._notes.append(Note("grammar-described", "dropped", "", text, tool.name))
+                notes.append(Note("grammar-described", "dropped", "", text, tool.name))
         examples: list[JSON] = [lowered.encode(e) if lowered else e for e in tool.examples]
         if examples and not profile.tool_examples:
             words.append("\n".join(["Example arguments:", *(dumps(e).decode() for e in examples)]))
             examples = []
-            self._note(tool, "examples-described", "Its examples are in the description.")
+            text = "Its examples are in the description."
+            notes.append(_rewritten(tool, "examples-described", text))
         findable = profile.deferred_tools == "with-search" and self._searchable
         if tool.deferred and not (findable or profile.deferred_tools == "always"):
             wire = replace(wire, deferred=False)
-            self._note(tool, "tool-undeferred", "It is declared from the start, not deferred.")
+            text = "It is declared from the start, not deferred."
+            notes.append(_rewritten(tool, "tool-undeferred", text))
         return replace(wire, description="\n\n".join(filter(None, words)), examples=tuple(examples))
 
-    def _note(self, tool: Declaration, code: str, text: str) -> None:
-        self._notes.append(Note(code, "rewritten", "", text, tool.name))
+
+def _rewritten(tool: Declaration, code: str, text: str) -> Note:
+    return Note(code, "rewritten", "", text, tool.name)

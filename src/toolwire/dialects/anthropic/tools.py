@@ -32,7 +32,7 @@ def decode_tools(tools: Sequence[Any], servers: Sequence[JSON] = ()) -> list[Dec
 
 
 def encode_tools(tools: Sequence[Declaration | Builtin]) -> list[JSON]:
-    return [_builtin(tool) if isinstance(tool, Builtin) else _function(tool) for tool in tools]
+    return [_builtin(tool) if type(tool) is Builtin else _function(tool) for tool in tools]
 
 
 def _decode(tool: JSON, servers: dict[Any, JSON]) -> Declaration | Builtin:

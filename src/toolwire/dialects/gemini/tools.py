@@ -43,7 +43,7 @@ def encode_tools(tools: Sequence[Declaration | Builtin]) -> list[JSON]:
     entries: list[JSON] = []
     functions: list[JSON] = []
     for tool in tools:
-        if isinstance(tool, Builtin):
+        if type(tool) is Builtin:
             entries.append(_builtin(tool))
             continue
         if not functions:

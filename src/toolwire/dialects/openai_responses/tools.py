@@ -69,7 +69,7 @@ def encode_tools(tools: Sequence[Declaration | Builtin]) -> list[JSON]:
 
 
 def _encode_tool(tool: Declaration | Builtin) -> JSON:
-    if isinstance(tool, Builtin):
+    if type(tool) is Builtin:
         if tool.data is not None and tool.dialect in (None, NAME):
             return tool.data
         if tool.kind not in _BUILTINS:
