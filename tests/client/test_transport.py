@@ -250,7 +250,6 @@ def test_the_body_decides_how_it_is_read(face, wire, response, stream):
     [
         pytest.param(http(b"<html>Sign in</html>"), BadReplyError, id="html"),
         pytest.param(http(b"\x1f\x8bnot gzip", headers=GZIP), NetworkError, id="bad-gzip"),
-        pytest.param(http(b""), BadReplyError, id="empty"),
         pytest.param(http(b"\xff\x00\x01"), BadReplyError, id="binary"),
         pytest.param(then_hang_up(http()[:-5]), NetworkError, id="short"),
         pytest.param(then_hang_up(b"SSH-2.0\r\n"), NetworkError, id="not-http"),
@@ -261,6 +260,12 @@ def test_the_body_decides_how_it_is_read(face, wire, response, stream):
 def test_a_broken_response_is_a_typed_error(face, wire, step, error, stream):
     with pytest.raises(error):
         face(ask(wire(step).model(), stream=stream))
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_an_empty_answer_is_not_called_a_cut_stream(face, wire, stream):
+    with pytest.raises(BadReplyError, match="an empty body"):
+        face(ask(wire(http(b"")).model(), stream=stream))
 
 
 @pytest.mark.parametrize("finished", [True, False])

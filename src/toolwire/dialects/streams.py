@@ -54,6 +54,8 @@ class ReplyReader:
         done = self._dialect == "openai-chat" and self._parser.saw_done and reply.message.parts
         if self._decoder.complete or done:
             return reply
+        if self._start == b"":
+            raise self._failure(BadReplyError("The server answered with an empty body."))
         if self._start and not re.match(rb"\s*(:|data|event|id:|retry:)", self._start):
             raise BadReplyError(
                 f"The body is not whole JSON or an event stream. It starts with {self._start!r}."
