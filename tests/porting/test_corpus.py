@@ -25,8 +25,8 @@ EVERYWHERE |= {"container-upload"}
 LACKS = {
     CHAT: {"audio", "video", "document-url", "mcp", "web_search", "web_fetch", "code_execution"},
     "openai-responses": {"audio", "video", "web_fetch"},
-    ANTHROPIC: {"audio", "video"},
-    GEMINI: {"mcp"},
+    ANTHROPIC: {"audio", "video", "web_search"},
+    GEMINI: {"mcp", "web_search"},
 }
 REFUSED = {target: set() for target in ALL}
 

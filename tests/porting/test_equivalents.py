@@ -62,6 +62,29 @@ def test_a_search_keeps_its_limits_through_openrouter(limit):
     assert port(there.payload, ANTHROPIC).payload["tools"] == [SEARCH | limit]
 
 
+OFFLINE = {"type": "web_search", "external_web_access": False}
+
+
+@pytest.mark.parametrize(
+    ("payload", "target", "option"),
+    [
+        (claude(tools=[SEARCH | ONLY]), GEMINI, "allowed_domains"),
+        (claude(tools=[FETCH | ONLY]), GEMINI, "allowed_domains"),
+        (claude(tools=[SEARCH | {"blocked_domains": ["b.test"]}]), RESPONSES, "blocked_domains"),
+        ({"input": "Go.", "tools": [OFFLINE]}, ANTHROPIC, "external_web_access"),
+    ],
+)
+def test_a_tool_that_is_kept_from_some_of_the_web_is_never_let_loose(payload, target, option):
+    with pytest.raises(tw.NotPortable, match=f"/tools/0/{option}: .* Remove the limit"):
+        tw.convert(payload, target)
+
+
+@pytest.mark.parametrize("open", [{"external_web_access": True}, {"filters": {}}])
+def test_a_limit_that_limits_nothing_stops_no_conversion(open):
+    given = {"input": "Go.", "tools": [{"type": "web_search", **open}]}
+    assert port(given, GEMINI).payload["tools"] == [{"googleSearch": {}}]
+
+
 @pytest.mark.parametrize("model", [None, "gpt-4o-search-preview"])
 def test_a_search_model_is_asked_by_its_field(model):
     tool = SEARCH | {"user_location": {"type": "approximate", "city": "Oslo"}}

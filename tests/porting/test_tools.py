@@ -265,7 +265,7 @@ def test_a_bad_schema_names_its_tool(target):
         tw.convert([function("a", {"type": "object", "properties": 3})], target)
 
 
-#: Two tools with these are past Anthropic's budget for optional parameters, and one is not.
+#: Two tools with these are past an older Claude's budget for optional parameters, and one is not.
 WIDE = {f"p{n}": {"type": "string"} for n in range(20)}
 POOL = [
     Builtin("tool_search"),
@@ -286,7 +286,7 @@ SOME_OF_THE_POOL = st.lists(
 )
 
 
-@pytest.mark.parametrize("target", [ANTHROPIC, RESPONSES, GEMINI])
+@pytest.mark.parametrize("target", [ANTHROPIC, "anthropic:claude-sonnet-4-5", RESPONSES, GEMINI])
 @given(first=SOME_OF_THE_POOL, second=SOME_OF_THE_POOL)
 @example(first=POOL[-1:], second=POOL[-2:])
 def test_a_plan_that_borrows_from_another_is_as_one_made_alone(target, first, second):

@@ -197,7 +197,7 @@ def _with_options(
                 "provider. Remove them, and send their bytes in a message.",
                 feature="file-id",
             )
-        elif tool.kind in profile.builtin_forms and _LIMITS(place) and value not in ([], True):
+        elif _LIMITS(place) and value not in ([], True):
             raise NotPortable(
                 f"{path}/{place}: the {tool.kind} of {profile.label} cannot be limited in this "
                 "way. Remove the limit, or choose another target.",
