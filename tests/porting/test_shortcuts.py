@@ -14,12 +14,27 @@ from tests.porting.payloads import ANTHROPIC, CHAT, USER, calls, chat, function,
 from tests.schema.generating import ANYTHING
 from toolwire.dialects.parsing import decode_request
 from toolwire.profiles.schema_rules import rule_names, schema_rules
-from toolwire.schema import acceptance, lowering
+from toolwire.schema import lowering
 from toolwire.schema.normalising import MAX_BYTES, MAX_DEPTH
+from toolwire.schema.ordinary import is_ordinary
 
 KEYWORDS = ["type", "description", "properties", "required", "enum", "items", "anyOf", "default"]
 KEYWORDS += ["additionalProperties", "minimum", "minItems", "format", "$schema", "nullable"]
+KEYWORDS += ["maximum", "maxItems", "minLength", "title"]
 ODD = [*ANYTHING, "array", "object", "STRING", ["a", "a"], ["a"], {"a b": {"type": "string"}}]
+ODD += [
+    "string",
+    "integer",
+    "null",
+    "date",
+    "uri",
+    2,
+    ["number", "null"],
+    ["city"],
+    {"type": "null"},
+]
+ODD += [{"type": "null"}, [{"type": "null"}]]
+ODD += [[{"type": "null"}] * 2, [{"type": "number"}, {"type": "integer"}]]
 
 
 def usual_schema():
@@ -28,6 +43,17 @@ def usual_schema():
         city={"type": "string", "description": "Where.", "enum": ["Oslo", "Lima"]},
         tags={"type": "array", "items": {"type": "string"}, "minItems": 1},
         days={"anyOf": [{"type": "integer", "minimum": 0}, {"type": "null"}], "default": None},
+    )
+
+
+def strict_schema():
+    def closed(**properties):
+        return obj(list(properties), **properties) | {"additionalProperties": False}
+
+    return closed(
+        city={"type": "string", "description": "Where.", "enum": ["Oslo", "Lima"]},
+        stops={"type": "array", "items": closed(name={"type": ["string", "null"]}), "minItems": 1},
+        days={"anyOf": [{"type": "integer"}, {"type": "null"}], "title": "Days"},
     )
 
 
@@ -54,21 +80,41 @@ def outcome(function, *arguments):
         return type(error)
 
 
-@settings(max_examples=1500)
-@given(seed=st.integers(0, 2**32), mode=st.sampled_from(rule_names()))
-def test_an_ordinary_schema_is_one_that_lowering_leaves_alone(seed, mode):
-    schema, rules = damaged(Random(seed), usual_schema(), KEYWORDS), schema_rules(mode)
-    if acceptance.is_ordinary(schema, rules):
-        with mock.patch.object(acceptance, "is_ordinary", return_value=False):
+def check_the_long_way(schema, rules):
+    if is_ordinary(schema, rules):
+        with mock.patch.object(lowering, "is_ordinary", return_value=False):
             # Under another name, so that no cached result answers.
             lowered = lowering.lower(schema, replace(rules, name="the long way"))
         assert (lowered.schema, lowered.notes, lowered.identity) == (schema, (), True)
+        assert (lowered.fits, lowered.reencoded) == (True, False)
+
+
+@pytest.mark.parametrize("start", [usual_schema, strict_schema])
+@settings(max_examples=1000)
+@given(seed=st.integers(0, 2**32))
+def test_an_ordinary_schema_is_one_that_lowering_leaves_alone(start, seed):
+    schema = damaged(Random(seed), start(), KEYWORDS)
+    for mode in rule_names():
+        check_the_long_way(schema, schema_rules(mode))
+
+
+@pytest.mark.parametrize("mode", ["openai-strict", "anthropic-strict", "gemini-validated"])
+def test_a_schema_that_is_strict_already_is_ordinary(mode):
+    assert is_ordinary(strict_schema(), schema_rules(mode))
+
+
+@pytest.mark.parametrize(("values", "length", "levels"), [(1001, 1, 1), (251, 61, 1), (1, 1, 11)])
+def test_a_strict_schema_past_a_limit_is_not_ordinary(values, length, levels):
+    schema = {"type": "string", "enum": [f"{n:0{length}}" for n in range(values)]}
+    for _ in range(levels):
+        schema = obj(["a"], a=schema) | {"additionalProperties": False}
+    assert not lowering.lower(schema, schema_rules("openai-strict")).fits
 
 
 @pytest.mark.parametrize("mode", ["openai", "anthropic", "gemini"])
 def test_the_usual_schema_is_ordinary_however_wide(mode):
     wide = obj(**{f"p{n}": {"type": "string"} for n in range(500)})
-    assert all(acceptance.is_ordinary(one, schema_rules(mode)) for one in (usual_schema(), wide))
+    assert all(is_ordinary(one, schema_rules(mode)) for one in (usual_schema(), wide))
 
 
 def test_an_ordinary_schema_is_held_to_the_limits():

@@ -62,7 +62,10 @@ def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering 
     room = [float("inf") if limit is None else limit for limit in limits]
 
     def costs(each: Lowering) -> tuple[int, int, int]:
-        return int(each is not output), each.lowered.optional_count, each.lowered.union_count
+        # Counting walks the schema, so only what has a limit is counted.
+        optionals = 0 if limits[1] is None else each.lowered.optional_count
+        unions = 0 if limits[2] is None else each.lowered.union_count
+        return int(each is not output), optionals, unions
 
     def rank(each: Lowering) -> tuple[bool, float, str]:
         share = sum(cost / (left or 1) for cost, left in zip(costs(each), room, strict=True))

@@ -17,8 +17,8 @@ from toolwire.porting.names import alias, matcher
 from toolwire.porting.strictness import Lowering, lower_for, spend_budgets
 from toolwire.profiles.profile import Profile
 from toolwire.profiles.schema_rules import schema_rules
-from toolwire.schema.acceptance import is_ordinary
 from toolwire.schema.lowering import Lowered
+from toolwire.schema.ordinary import is_ordinary
 
 _TEXT_SCHEMA = {
     "type": "object",

@@ -8,63 +8,10 @@ from typing import Any
 from toolwire.core.json import JSON
 from toolwire.schema import nodes
 from toolwire.schema.nodes import Node
-from toolwire.schema.normalising import MAX_DEPTH
 from toolwire.schema.rules import SchemaRules
 
-_WHOLE_TYPES = ("string", "object", "integer", "number", "boolean", "null")
-_PLAIN: dict[str, type] = {
-    **dict.fromkeys(("description", "title", "format"), str),
-    **dict.fromkeys(("minimum", "maximum"), int),
-    "additionalProperties": bool,
-}
 #: Keywords in which `true` and `false` are plain flags.
 _FLAGS = ("additionalProperties", "unevaluatedProperties", "unevaluatedItems")
-_COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
-
-
-def is_ordinary(schema: JSON, rules: SchemaRules) -> bool:
-    """A quick yes for the usual tool: well formed, and with nothing that `rules` could refuse."""
-    if rules.keywords is not None or rules.enforced or not root_is_accepted(schema, rules):
-        return False
-    name_fits = re.compile(rules.property_names).fullmatch if rules.property_names else None
-    found: list[Any] = [schema]
-    for node in found:  # It grows as it is read.
-        if type(node) is not dict:
-            return False
-        for keyword, value in node.items():
-            if keyword == "type":
-                fine = value in _WHOLE_TYPES or (value == "array" and "items" in node)
-            elif _PLAIN.get(keyword) is (kind := type(value)):
-                continue
-            elif keyword == "properties" and kind is dict:
-                found += value.values()
-                fine = name_fits is None or all(map(name_fits, value))
-            elif keyword == "required" or (keyword == "enum" and node.get("type") == "string"):
-                fine = kind is list and _are_distinct_names(value)
-            elif keyword in ("items", "additionalProperties"):
-                found.append(value)
-                continue
-            elif keyword == "anyOf" and kind is list and value:
-                found += value
-                continue
-            else:
-                count = keyword in _COUNTS and kind is int and value >= 0
-                fine = count or keyword == "default" or (keyword == "$schema" and node is schema)
-            if not fine:
-                return False
-    # Only a node that holds others adds to the depth.
-    return len(found) <= MAX_DEPTH or sum(map(_holds_others, found)) <= MAX_DEPTH
-
-
-def _holds_others(node: JSON) -> bool:
-    return not nodes.APPLICATORS.isdisjoint(node)
-
-
-def _are_distinct_names(values: list[Any]) -> bool:
-    for value in values:
-        if type(value) is not str:
-            return False
-    return len({*values}) == len(values)
 
 
 def root_is_accepted(root: JSON, rules: SchemaRules) -> bool:

@@ -14,6 +14,7 @@ from toolwire.core.notes import Note
 from toolwire.schema import acceptance, measuring, nodes
 from toolwire.schema.coverage import coverage
 from toolwire.schema.normalising import Normal, by_content, parse, read, serialise
+from toolwire.schema.ordinary import is_ordinary
 from toolwire.schema.rules import SchemaRules
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ def lower(schema: JSON, rules: SchemaRules) -> Lowered:
 @by_content
 def _lower(text: bytes, rules: SchemaRules) -> Lowered:
     declared = parse(text)
-    if acceptance.is_ordinary(declared, rules):
+    if is_ordinary(declared, rules):
         return Lowered(declared)
     normal = read(declared)
     lowered = Lowered(normal.schema) if _is_accepted(normal, rules) else _compile(normal, rules)

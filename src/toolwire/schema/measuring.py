@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from toolwire.core.json import JSON
+from toolwire.core.json import JSON, dumps
 from toolwire.schema import nodes
 from toolwire.schema.nodes import Node
 from toolwire.schema.rules import Limits
@@ -20,6 +20,16 @@ def union_count(wire: JSON) -> int:
         isinstance(held, dict) and ("anyOf" in held or isinstance(held.get("type"), list))
         for _, node in nodes.walk(wire, through=nodes.NESTING)
         for held in node.get("properties", {}).values()
+    )
+
+
+def is_far_within(wire: JSON, limits: Limits) -> bool:
+    """A quick yes from its text, in which commas part the names and values. Enums are strings."""
+    text = dumps(wire)
+    return (
+        len(text) <= min(limits.characters, limits.long_enum_characters)
+        and text.count(b",") < min(limits.properties, limits.enum_values)
+        and text.count(b'"properties":') <= limits.levels
     )
 
 
