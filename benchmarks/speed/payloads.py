@@ -1,12 +1,17 @@
-"""The request to convert: some tools, exchanges of four messages each, and a new prompt."""
+"""The requests to convert."""
 
 import json
+import os
+from pathlib import Path
 
 from scenario import ARGUMENTS, MAX_TOKENS, MODELS, declarations
 
 
 def request(dialect, edition, talk="", tool_count=12, exchanges=5):
-    """In Chat or Anthropic format. `edition` sets its schemas apart, and `talk` its messages."""
+    """Some tools, exchanges of four messages each, and a new prompt, in Chat or Anthropic format.
+
+    `edition` sets its schemas apart, and `talk` its messages.
+    """
     chat, tools, messages = dialect == "openai-chat", declarations(tool_count, edition), []
     for turn in range(exchanges):
         n = f"{turn}{talk}"
@@ -31,3 +36,24 @@ def request(dialect, edition, talk="", tool_count=12, exchanges=5):
         tools = [{"input_schema": tool.pop("parameters"), **tool} for tool in tools]
     fields = {"model": MODELS[dialect], "max_tokens": MAX_TOKENS}
     return {**fields, "messages": messages, "tools": tools}
+
+
+def recorded(dialect):
+    """Each distinct request of the corpus as text, but for those with a URL, which peers fetch."""
+    with Path(os.environ["TOOLWIRE_CORPUS"], "traffic", f"{dialect}.jsonl").open("rb") as lines:
+        texts = [json.dumps(body) for line in lines if (body := json.loads(line)["request"])]
+    return [text for text in dict.fromkeys(texts) if "://" not in text]
+
+
+def afresh(text, limit):
+    """A recorded request with this `limit` on its tokens, and schemas that are this limit's own."""
+
+    def marked(node):
+        is_schema = node.get("type") == "object" and "properties" in node
+        return (
+            node | {"description": f"{node.get('description', '')}{limit:x}"} if is_schema else node
+        )
+
+    body = json.loads(text, object_hook=marked)
+    body.pop("max_completion_tokens", None)
+    return json.loads(json.dumps(body | {"max_tokens": limit}))

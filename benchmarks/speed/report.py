@@ -18,6 +18,7 @@ WORKLOADS = {
     "convert": ("Convert 12 tools and 20 messages", 2),
     "convert-unseen": ("The same, with schemas never seen before", 2),
     "convert-short": ("Convert 1 tool and 4 messages", 2),
+    "convert-recorded": ("Convert recorded requests", 2),
 }
 OURS = ("toolwire", "bare", "unfitted")
 COLOURS = ("#0072b2", "#56b4e9", "#d55e00", "#009e73")

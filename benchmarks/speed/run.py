@@ -50,7 +50,7 @@ ENVIRONMENT = dict.fromkeys(
         "PYDANTIC_AI_NO_VERSION_CHECK",
     ],
     "True",
-) | {"LITELLM_MODE": "PRODUCTION"}
+) | {"LITELLM_MODE": "PRODUCTION", "TOOLWIRE_CORPUS": os.environ.get("TOOLWIRE_CORPUS", "")}
 
 
 def takes_part(contender, workload):
@@ -159,6 +159,9 @@ def main(options):
         {},
         {"machine": machine(), "repeats": options.repeats, "versions": {}, "rows": []},
     )
+    if "convert-recorded" in options.workloads and not ENVIRONMENT["TOOLWIRE_CORPUS"]:
+        print("Leaving out convert-recorded: TOOLWIRE_CORPUS names no recorded traffic.")
+        options.workloads.remove("convert-recorded")
     for name in dict.fromkeys(["toolwire", *options.contenders]):
         if any(takes_part(name, workload) for workload in options.workloads):
             pythons[name], versions = install(name, options.home)

@@ -15,6 +15,7 @@ import scenario
 from scenario import answer, functions, prompt
 
 SAMPLE_SECONDS = 0.1
+SOURCES = dict.fromkeys(scenario.MODELS, "openai-chat") | {"openai-chat": "anthropic"}
 
 
 def expect(got, wanted):
@@ -84,7 +85,7 @@ def conversion(module, target, workload):
     """Times the conversion alone, of a payload that has just been parsed and has new messages."""
     from payloads import request
 
-    source = "anthropic" if target == "openai-chat" else "openai-chat"
+    source = SOURCES[target]
     convert, editions = module.converter(source, target), count()
     tools, exchanges = (1, 1) if workload == "convert-short" else (12, 5)
 
@@ -103,6 +104,30 @@ def conversion(module, target, workload):
     return once
 
 
+def replay(module, target):
+    """The mean over recorded requests, refusals included. No cache helps a pass with the next."""
+    from payloads import afresh, recorded
+
+    convert, limits = module.converter(SOURCES[target], target), count(20_000)
+    texts = recorded(SOURCES[target])
+
+    def once():
+        limit, seconds, done = next(limits), 0, 0
+        for text in texts:
+            payload, converted = afresh(text, limit), None
+            began = time.process_time()
+            try:  # noqa: SIM105 (`suppress` would be timed too)
+                converted = convert(payload)
+            except Exception:
+                pass
+            seconds += time.process_time() - began
+            done += str(limit) in repr(converted)
+        expect(done > len(texts) * 2 / 3, True)
+        return seconds / len(texts)
+
+    return once
+
+
 def timed(work):
     def once():
         began = time.process_time()
@@ -115,6 +140,8 @@ def timed(work):
 def prepare(contender, workload, dialect, port):
     """A function that does the work once, and returns its CPU seconds."""
     module = import_module(f"contenders.with_{contender.replace('-', '_')}")
+    if workload == "convert-recorded":
+        return replay(module, dialect)
     if workload.startswith("convert"):
         return conversion(module, dialect, workload)
     url = scenario.base_url(dialect, port)

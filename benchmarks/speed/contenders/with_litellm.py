@@ -23,7 +23,9 @@ def converter(source, target):
     model = MODELS[target]
 
     def given(payload):
-        return {"tools": payload["tools"], "max_tokens": payload["max_tokens"]}
+        options = payload.copy()
+        del options["messages"], options["model"]
+        return options
 
     def mapped(config, payload):
         return config.map_openai_params(given(payload), {}, model, drop_params=False)
