@@ -143,3 +143,23 @@ def test_a_field_that_says_nothing_changes_no_reading(source, seed):
             node |= {"unsaid": None, "unsaid_too": None}
     quick, long = (outcome(decode_request, one, source) for one in (request, padded))
     assert "unsaid" in repr(long) or quick == long
+
+
+THOUGHT = {"role": "model", "parts": [{"text": "Hm.", "thought": True}, {"text": "Yes."}]}
+
+
+@pytest.mark.parametrize(
+    "instructions",
+    [
+        {},
+        {"systemInstruction": "Be brief."},
+        {"system_instruction": "Be brief."},
+        {"config": {"system_instruction": "Be brief."}},
+    ],
+)
+@pytest.mark.parametrize("opening", [["Go."], ["Go.", "Now."]], ids=["one", "joined"])
+def test_a_note_finds_its_entry_whatever_was_joined_or_put_first(instructions, opening):
+    given = {"contents": [*opening, THOUGHT, "More."], **instructions}
+    notes = tw.convert(given, CHAT, source="gemini").notes
+    paths = [note.path for note in notes if note.code == "reasoning-dropped"]
+    assert paths == [f"/contents/{len(opening)}"]

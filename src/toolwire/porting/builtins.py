@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, lru_cache, partial
 
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge, nested
@@ -169,18 +169,26 @@ def _dropped(tool: Builtin, profile: Profile, path: str) -> Note:
     return Note("builtin-option-dropped", "dropped", path, text)
 
 
+@lru_cache(64)
 def _usual(kind: str, dialect: str) -> JSON | None:
+    """Shared, so change nothing in it."""
     try:
         return codec(dialect).encode_tools([Builtin(kind)])[0]
     except NotPortable:
         return None
 
 
+@cache
+def _meanings() -> dict[str, str]:
+    """What each search option means, by its place in any provider's tool."""
+    spelt = [block.get("search_options", {}) for block in model_data()["rules"]]
+    return {place: meaning for places in spelt for meaning, place in places.items()}
+
+
 def _with_options(
     data: JSON, tool: Builtin, profile: Profile, path: str, notes: list[Note]
 ) -> JSON:
-    spelt = [block.get("search_options", {}) for block in model_data()["rules"]]
-    meanings = {place: meaning for places in spelt for meaning, place in places.items()}
+    meanings = _meanings()
     usual = _options(_usual(tool.kind, tool.dialect or profile.dialect) or {}, meanings)
     options = _options(tool.data or {}, meanings)
     targets = dict(profile.search_options) if tool.kind == "web_search" else {}

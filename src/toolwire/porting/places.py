@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from msgspec.structs import replace
@@ -99,12 +99,16 @@ def _message_places(payload: JSON, messages: Sequence[Message], reader: Codec) -
     def size(decoded: Sequence[Message]) -> int:
         return sum([len(message.parts) or 1 for message in decoded])
 
-    field, entries = reader.MESSAGES_FIELD, plain(_entries(payload, reader))
+    field, entries = reader.MESSAGES_FIELD, _entries(payload, reader)
     if not entries:
         return [f"/{field}"] * len(messages)
-    ends = list(accumulate(size(reader.decode_messages([entry])) for entry in entries))
-    at = ends[-1] - size(messages)
-    places, instructions = [], _find(payload, "instructions", reader) or ""
+    instructions = _find(payload, "instructions", reader) or ""
+    # Only results and the words after them are split, so without those a join shows in the count.
+    same_count = len(messages) == len(entries) + bool(instructions)
+    if same_count and ("tool", "user") not in pairwise([message.role for message in messages]):
+        return [instructions] * bool(instructions) + [f"/{field}/{n}" for n in range(len(entries))]
+    ends = list(accumulate(size(reader.decode_messages([entry])) for entry in plain(entries)))
+    at, places = ends[-1] - size(messages), []
     for message in messages:
         places.append(instructions if at < 0 else f"/{field}/{bisect_right(ends, at)}")
         at += len(message.parts) or 1

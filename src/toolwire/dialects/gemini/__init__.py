@@ -16,7 +16,8 @@ PLACES = {
     "tool_choice": "toolConfig",
     "output": "generationConfig/responseJsonSchema generationConfig/responseSchema"
     " generationConfig/responseMimeType",
-    "instructions": "systemInstruction",
+    "instructions": "systemInstruction system_instruction "
+    "config/systemInstruction config/system_instruction",
     "reply/message": "candidates/0/content",
     "reply/stop": "candidates/0/finishReason",
 }
