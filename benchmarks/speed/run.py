@@ -159,7 +159,8 @@ def main(options):
         {},
         {"machine": machine(), "repeats": options.repeats, "versions": {}, "rows": []},
     )
-    if "convert-recorded" in options.workloads and not ENVIRONMENT["TOOLWIRE_CORPUS"]:
+    traffic = Path(ENVIRONMENT["TOOLWIRE_CORPUS"], "traffic")
+    if "convert-recorded" in options.workloads and not traffic.is_dir():
         print("Leaving out convert-recorded: TOOLWIRE_CORPUS names no recorded traffic.")
         options.workloads.remove("convert-recorded")
     for name in dict.fromkeys(["toolwire", *options.contenders]):

@@ -2,6 +2,7 @@
 
 import copy
 from random import Random
+from typing import get_args
 from unittest import mock
 
 import pytest
@@ -12,7 +13,9 @@ from msgspec.structs import replace
 import toolwire as tw
 from tests.porting.payloads import ANTHROPIC, CHAT, USER, calls, chat, function, obj, result
 from tests.schema.generating import ANYTHING
+from toolwire.core.requests import Settings
 from toolwire.dialects.parsing import decode_request
+from toolwire.profiles.profile import Sampling
 from toolwire.profiles.schema_rules import rule_names, schema_rules
 from toolwire.schema import lowering
 from toolwire.schema.normalising import MAX_BYTES, MAX_DEPTH
@@ -143,6 +146,11 @@ def test_a_field_that_says_nothing_changes_no_reading(source, seed):
             node |= {"unsaid": None, "unsaid_too": None}
     quick, long = (outcome(decode_request, one, source) for one in (request, padded))
     assert "unsaid" in repr(long) or quick == long
+
+
+@pytest.mark.parametrize("name", Settings.__struct_fields__)
+def test_each_sampling_setting_counts_as_one_even_at_zero(name):
+    assert Settings(**{name: 0}).has_sampling() == (name in get_args(Sampling))
 
 
 THOUGHT = {"role": "model", "parts": [{"text": "Hm.", "thought": True}, {"text": "Yes."}]}

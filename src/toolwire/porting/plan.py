@@ -151,9 +151,7 @@ class Plan:
                 history.adds_tools,
                 notes,
             )
-        injected = None
-        if chosen.words or ends_unanswerably(history.messages, profile):
-            injected = self._inject(history.messages, chosen, notes)
+        injected = self._inject(history.messages, chosen, notes)
         tools = () if chosen.withholds_tools else self.tools
         prefix = None
         if profile.prefix_bound:
