@@ -16,6 +16,18 @@ settings.load_profile("seeded")
 pytest_plugins = ["tests.servers"]
 
 
+def pytest_configure(config):
+    """The source's doctests skip a module whose optional package is absent, but never in CI."""
+    if os.environ.get("TOOLWIRE_REQUIRE_ALL"):
+        config.option.doctest_ignore_import_errors = False
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file():
+    """No doctests here, since their collector would pass off a broken test file as a skip."""
+    return [found for found in (yield) if type(found) is pytest.Module]
+
+
 @pytest.fixture(autouse=True)
 def _no_vendor_settings(monkeypatch):
     """A developer's own keys and endpoints must never reach a test."""
