@@ -199,3 +199,25 @@ def test_tools_in_memory():
 def test_bad_usage(sources, options, words):
     with pytest.raises(InputError, match=words):
         audit(*sources, **options)
+
+
+LIMITED = {"type": "web_search_20250305", "name": "web_search", "allowed_domains": ["a.test"]}
+FETCH = {"type": "web_fetch_20250910", "name": "web_fetch"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "to"),
+    [
+        ({"tools": [LIMITED, FETCH]}, "openai-responses"),
+        ({"tools": [LIMITED], "tool_choice": {"type": "none"}}, "gemini"),
+        ({"tools": [LIMITED], "tool_choice": {"type": "none"}}, "openai-chat"),
+    ],
+)
+def test_a_builtin_that_need_not_be_sent_blocks_nothing(fields, to):
+    assert codes(target({"messages": USER, "max_tokens": 99, **fields}, to), "error") == []
+
+
+def test_a_limit_that_would_be_lost_blocks_the_port():
+    found = target({"messages": USER, "max_tokens": 99, "tools": [LIMITED]}, "gemini")
+    (error,) = [each for each in found.findings if each.severity == "error"]
+    assert (error.path, error.message.partition(":")[0]) == ("/tools", "allowed_domains")

@@ -88,6 +88,32 @@ def test_json_text_and_event_streams_are_read():
     assert body["content"] == [{"type": "text", "text": "Hi"}]
 
 
+@pytest.mark.parametrize(("name", "path"), [("_meta", "/_meta"), ("a/b~", "/a~1b~0")])
+def test_a_field_with_an_odd_name_is_not_dropped_silently(name, path):
+    notes = port(chat(USER | {name: 1}, max_tokens=99, **{name: 1}), GEMINI).notes
+    assert {note.path for note in notes if note.code == "field-dropped"} == {path, "/messages/1"}
+
+
+def test_a_field_with_a_name_of_our_own_is_refused():
+    with pytest.raises(tw.InputError, match="Rename"):
+        tw.convert(chat(_unread=5), GEMINI)
+
+
+def test_a_note_on_a_budget_points_to_the_effort_that_it_came_from():
+    notes = port(
+        chat(reasoning_effort="high", max_tokens=3000), ANTHROPIC, "claude-sonnet-4-5"
+    ).notes
+    assert [note.path for note in notes] == ["/reasoning_effort"] * 2
+
+
+def test_an_output_that_gemini_enforced_is_not_relaxed_silently():
+    schema = obj(["a"], a={"type": "string", "enum": list(map(str, range(1001)))})
+    config = {"responseMimeType": "application/json", "responseJsonSchema": schema}
+    assert "strict-unavailable" in codes(
+        port({"contents": "Go.", "generationConfig": config}, CHAT)
+    )
+
+
 def test_a_note_points_into_the_payload_as_given():
     history = calls(("1", "a"), ("2", "a")), result("1"), result("2"), calls(("3", "a"))
     request = chat(*history, max_tokens=9)

@@ -70,13 +70,32 @@ OFFLINE = {"type": "web_search", "external_web_access": False}
     [
         (claude(tools=[SEARCH | ONLY]), GEMINI, "allowed_domains"),
         (claude(tools=[FETCH | ONLY]), GEMINI, "allowed_domains"),
-        (claude(tools=[SEARCH | {"blocked_domains": ["b.test"]}]), RESPONSES, "blocked_domains"),
+        (claude(tools=[SEARCH | {"blocked_domains": ["b.test"]}]), GEMINI, "blocked_domains"),
         ({"input": "Go.", "tools": [OFFLINE]}, ANTHROPIC, "external_web_access"),
     ],
 )
 def test_a_tool_that_is_kept_from_some_of_the_web_is_never_let_loose(payload, target, option):
     with pytest.raises(tw.NotPortable, match=f"/tools/0/{option}: .* Remove the limit"):
         tw.convert(payload, target)
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        (RESPONSES, {"type": "web_search", "filters": {"blocked_domains": ["b.test"]}}),
+        ("vertex:gemini-3.8-flash", {"googleSearch": {"excludeDomains": ["b.test"]}}),
+    ],
+)
+def test_blocked_domains_go_there_and_back(target, expected):
+    search = SEARCH | {"blocked_domains": ["b.test"]}
+    there = tw.convert([search], target).payload
+    assert (there, tw.convert(there, ANTHROPIC).payload) == ([expected], [search])
+
+
+def test_two_searches_that_differ_are_not_sent_under_one_name():
+    tools = [{"type": "web_search_preview"}, {"type": "web_search", "filters": ONLY}]
+    with pytest.raises(tw.NotPortable, match=r"/tools/1: .* Keep one"):
+        tw.convert({"input": "Go.", "tools": tools}, ANTHROPIC)
 
 
 @pytest.mark.parametrize("open", [{"external_web_access": True}, {"filters": {}}])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -16,6 +14,7 @@ from toolwire.core.notes import Note
 from toolwire.core.requests import OutputFormat, Request
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
+from toolwire.porting.builtin_choice import to_withhold
 from toolwire.porting.calls import Key, key_of
 from toolwire.porting.places import relocated
 from toolwire.porting.plan import Plan
@@ -43,10 +42,12 @@ class DryRun:
     def plan(self, case: Case) -> tuple[Plan, list[Pair]]:
         """A plan for as much of `case` as can be sent."""
         profile, output = self.profile, case.request.output
-        entries = self._usable(case.entries)
+        entries = self._usable(case)
         while True:
+            tools = [*(entry.tool for entry in entries), *case.blanks]
+            withheld = to_withhold(case.request, tools, profile)
             try:
-                plan = Plan(profile, [*(entry.tool for entry in entries), *case.blanks], output)
+                plan = Plan(profile, tools, output, withheld=withheld)
                 break
             except (NotPortable, InputError) as error:
                 profile, entries, output = self._around(error, case, profile, entries, output)
@@ -88,18 +89,31 @@ class DryRun:
         # With tools alone there is no setting of the user's to lose.
         return found if case.payload else [replace(each, severity="info") for each in found]
 
-    def _usable(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Without the tools that clash with an earlier one, or that fail even alone."""
+    def _usable(self, case: Case) -> list[Entry]:
+        """Its tools, less those that clash with an earlier one, or that fail even alone."""
         first: dict[Key, Declaration] = {}
-        usable = []
-        for entry in entries:
+        usable, builtins_fit = [], self._builtins_fit(case)
+        for entry in case.entries:
             tool = entry.tool
             if isinstance(tool, Declaration) and first.setdefault(key_of(tool), tool) != tool:
                 message = f"Two different tools are named {tool.name!r}."
                 self._block("duplicate-name", message, entry.place, tool.name)
-            elif not self._fails_alone(entry, quickly=True):
+                continue
+            known_to_fit = builtins_fit and type(tool) is Builtin
+            if known_to_fit or not self._fails_alone(entry, quickly=True):
                 usable.append(entry)
         return usable
+
+    def _builtins_fit(self, case: Case) -> bool:
+        """Together they may, since one can stand for another and the choice can rule some out."""
+        tools = [entry.tool for entry in case.entries]
+        withheld = to_withhold(case.request, tools, self.profile)
+        sent = [t for n, t in enumerate(tools) if type(t) is Builtin and n not in withheld]
+        try:
+            Plan(replace(self.profile, reasoning_with_tools=True), sent)
+        except (NotPortable, InputError):
+            return False
+        return True
 
     def _fails_alone(self, entry: Entry, *, quickly: bool = False) -> bool:
         """`quickly` skips what a plan for all the tools will show anyway."""
@@ -149,7 +163,10 @@ class DryRun:
         if isinstance(error, InputError):
             self._block("invalid-request", str(error), place)
             return
-        feature, message = error.feature, str(error).removeprefix("/tools/0: ")
+        feature, message = (
+            error.feature,
+            str(error).removeprefix("/tools/0: ").removeprefix("/tools/0/"),
+        )
         code = feature if feature in ("too-many-tools", "server-state") else "no-equivalent"
         rule = {
             "too-many-tools": "max_tools",
@@ -162,7 +179,13 @@ class DryRun:
         if not cause or code != "no-equivalent":
             cause, fix = cause or fix.rstrip("."), ""
         about_tools = rule or message != str(error)
-        path = message.partition(" ")[0] if message[0] == "/" else "/tools" if about_tools else ""
+        path = (
+            message.partition(" ")[0].rstrip(":")
+            if message[0] == "/"
+            else "/tools"
+            if about_tools
+            else ""
+        )
         self.findings.append(finding(code, "error", f"{cause}.", place, basis, path=path, fix=fix))
         self.features.append(feature)
 

@@ -1,8 +1,9 @@
 """Keeping the wire fields that have no canonical place in an `extra`, and writing them back.
 
-A public key is a field as it came, and leaving it out needs a note. A private key starts with `_`
-and records how something was spelt. Under `_stated` are the fields that change no meaning, such as
-a timestamp or a default spelt out: they go back to their own dialect, and are no loss to another.
+A public key is a field as it came, and leaving it out needs a note. A `PRIVATE` key records how
+something was spelt. No key that starts with `_` is written back. Under `_stated` are the
+fields that change no meaning, such as a timestamp or a default spelt out: they go back to their own
+dialect, and are no loss to another.
 A request's `_unread` holds the paths of unknown fields inside options that we write anew.
 """
 
@@ -12,6 +13,14 @@ from collections.abc import Container
 from typing import Any
 
 from toolwire.core.json import JSON, merge
+from toolwire.schema.nodes import pointer
+from toolwire.schema.problems import UNREADABLE
+
+PRIVATE = frozenset(
+    {"_after", "_apart", "_content", "_empty_parameters", "_file", "_form", "_item", "_list"}
+    | {"_namespace", "_openapi", "_refusal", "_role", "_shape", "_stated", "_strict_omitted"}
+    | {"_type", "_unread", "_untyped", "_urlsafe", "_usage", UNREADABLE}
+)
 
 
 def leftovers(wire: JSON, known: Container[str]) -> JSON | None:
@@ -39,7 +48,7 @@ def unread(wire: Any, known: Container[str], path: str) -> list[str]:
     found = []
     for key, value in wire.items() if type(wire) is dict else ():
         if key not in known and value is not None:
-            found.append(f"{path}/{key}")
+            found.append(pointer(path, key))
         elif key not in ("schema", "parts"):
             found += unread(value, known, f"{path}/{key}")
     return found

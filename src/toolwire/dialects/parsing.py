@@ -116,6 +116,10 @@ def decode_own_request(body: Any, dialect: str | None) -> Request:
 
 
 def _checked_request(reader: Codec, body: JSON) -> Request:
+    if "_unread" in body or "_stated" in body:
+        raise InputError(
+            "toolwire keeps the names `_unread` and `_stated` for itself. Rename them."
+        )
     request = reader.decode_request(body)
     check_tools(request.tools)
     fields = request.model, request.choice, request.output, request.settings, request.cache

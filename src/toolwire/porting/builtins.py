@@ -99,6 +99,13 @@ def fit_builtins(
                     f"tools. Remove one kind, or choose a newer model." + elsewhere(profile, takes),
                     feature="builtin-with-functions",
                 )
+            twins = (other for _, other in fitted.values() if other.kind == tool.kind != "mcp")
+            if any(other.data != tool.data for other in twins):
+                raise NotPortable(
+                    f"{path}: {profile.label} takes one {tool.kind}, and this one has other "
+                    "options than an earlier one. Keep one of them.",
+                    feature=tool.kind,
+                )
             if tool.data and "_field" in tool.data:
                 fields |= as_field(tool.data)
                 continue
@@ -193,7 +200,7 @@ def _with_options(
     options = _options(tool.data or {}, meanings)
     targets = dict(profile.search_options) if tool.kind == "web_search" else {}
     if "domains" in map(meanings.get, options):
-        targets.pop("blocked", None)  # No provider takes both lists.
+        targets.pop("blocked", None)  # Not every provider takes both lists.
     for place, value in options.items():
         if place in ("type", "name", "_at", "environment/type") or value == usual.get(place):
             continue
@@ -207,8 +214,8 @@ def _with_options(
             )
         elif _LIMITS(place) and value not in ([], True):
             raise NotPortable(
-                f"{path}/{place}: the {tool.kind} of {profile.label} cannot be limited in this "
-                "way. Remove the limit, or choose another target.",
+                f"{path}/{place}: toolwire knows no way to put this limit on the {tool.kind} of "
+                f"{profile.label}. Remove the limit, or choose another target.",
                 feature=tool.kind,
             )
         else:

@@ -7,10 +7,11 @@ from toolwire.core.json import JSON, merge, nested
 from toolwire.core.messages import Media, Part, Text
 from toolwire.core.notes import Note
 from toolwire.core.requests import Request
-from toolwire.dialects.extras import leftovers
+from toolwire.dialects.extras import PRIVATE, leftovers
 from toolwire.dialects.field_tools import TOOL_FIELDS
 from toolwire.profiles.models import vendor_of
 from toolwire.profiles.profile import Profile
+from toolwire.schema.nodes import pointer
 
 # A provider's own bookkeeping, which tells another model nothing.
 _ENVELOPE = frozenset({"id", "status", "type", "index"})
@@ -36,7 +37,7 @@ def _field_names(extra: JSON) -> list[str]:
         # A codec keeps the fields of an enclosing item or group under a private key.
         if key in ("_item", "_namespace") and isinstance(value, dict):
             names += _field_names(value)
-        elif key[:1] != "_" and key not in _ENVELOPE:
+        elif key not in PRIVATE and key not in _ENVELOPE:
             is_rest = key in _HOLDERS and isinstance(value, dict)
             names.append(f"{', '.join(value)} of {key}" if is_rest else key)
     return names
@@ -77,10 +78,10 @@ def _carried(extra: JSON, request: Request, profile: Profile, notes: list[Note])
         if key in shared:
             kept[key] = value
         # The fields that become tools have notes of their own.
-        elif key[:1] != "_" and key not in TOOL_FIELDS:
+        elif key not in PRIVATE and key not in TOOL_FIELDS:
             inner = f" ({', '.join(value)})" if value and isinstance(value, dict) else ""
             text = f"{profile.dialect} has no equivalent of {key}{inner}."
-            notes.append(Note("field-dropped", "dropped", f"/{key}", text))
+            notes.append(Note("field-dropped", "dropped", pointer("", key), text))
     return kept | moved
 
 

@@ -38,7 +38,9 @@ def relocated(
         elif "config" in payload and head not in payload and reader.NAME == "gemini":
             path = "/config"
         elif head == "settings":
-            path = _find(payload, path[1:], reader) or f"/{rest}"
+            # No dialect has a field `effort`, so one that was left unset needs its usual place.
+            usual = reader.PLACES["settings/effort"].split()[0] if rest == "effort" else rest
+            path = _find(payload, path[1:], reader) or f"/{usual}"
         elif found := _find(payload, head, reader):
             path = f"{found}/{rest}" if rest else found
         moved.append(note if path == note.path else replace(note, path=path))

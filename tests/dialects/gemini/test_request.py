@@ -84,13 +84,15 @@ def test_thinking(thinking, settings):
 @pytest.mark.parametrize("key", ["responseJsonSchema", "responseSchema", None])
 def test_structured_output(key):
     config = {"responseMimeType": "application/json"} | ({key: SCHEMA} if key else {})
-    assert round_trip(generationConfig=config).output == OutputFormat(SCHEMA if key else None)
+    assert round_trip(generationConfig=config).output == OutputFormat(
+        SCHEMA if key else None, strict=True
+    )
 
 
 def test_the_newer_spelling_of_structured_output_is_read():
     config = {"responseFormat": {"text": {"mimeType": "APPLICATION_JSON", "schema": SCHEMA}}}
     request = gemini.decode_request({"contents": [], "generationConfig": config})
-    assert (request.output, request.extra) == (OutputFormat(SCHEMA), None)
+    assert (request.output, request.extra) == (OutputFormat(SCHEMA, strict=True), None)
 
 
 def test_a_cache_on_the_server_is_server_state():

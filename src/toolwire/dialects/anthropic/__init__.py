@@ -11,7 +11,7 @@ MESSAGES_FIELD = "messages"
 PLACES = {
     "settings/stop": "stop_sequences",
     "settings/effort": "output_config/effort thinking",
-    "settings/thinking_budget": "thinking/budget_tokens",
+    "settings/thinking_budget": "thinking/budget_tokens output_config/effort thinking",
     "output": "output_config/format/schema output_format/schema",
     "instructions": "system",
     "reply/message": "content",

@@ -175,13 +175,13 @@ def _take_output(config: JSON, lost: list[str]) -> OutputFormat | None:
     if config.get("responseMimeType") == "application/json":
         del config["responseMimeType"]
         key = "responseJsonSchema" if "responseJsonSchema" in config else "responseSchema"
-        return OutputFormat(config.pop(key, None))
+        return OutputFormat(config.pop(key, None), strict=True)
     match listed(config.get("responseFormat")):
         case [{"text": {"mimeType": "application/json" | "APPLICATION_JSON"} as text, **others}]:
             if not others:
                 path, known = "/generationConfig/responseFormat", ("text", "mimeType", "schema")
                 lost += unread(config.pop("responseFormat"), known, path)
-                return OutputFormat(text.get("schema"))
+                return OutputFormat(text.get("schema"), strict=True)
     return None
 
 

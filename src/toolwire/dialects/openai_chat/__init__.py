@@ -12,6 +12,7 @@ MESSAGES_FIELD = "messages"
 PLACES = {
     "settings/max_tokens": "max_completion_tokens max_tokens",
     "settings/effort": "reasoning_effort",
+    "settings/thinking_budget": "reasoning_effort",
     "tool_choice": "tool_choice function_call parallel_tool_calls",
     "output": "response_format/json_schema/schema response_format",
     "reply/message": "choices/0/message",

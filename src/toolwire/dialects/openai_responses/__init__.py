@@ -12,6 +12,7 @@ MESSAGES_FIELD = "input"
 PLACES = {
     "settings/max_tokens": "max_output_tokens",
     "settings/effort": "reasoning/effort",
+    "settings/thinking_budget": "reasoning/effort",
     "tool_choice": "tool_choice parallel_tool_calls",
     "output": "text/format/schema text/format",
     "instructions": "instructions",
