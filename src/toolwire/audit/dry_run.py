@@ -163,10 +163,8 @@ class DryRun:
         if isinstance(error, InputError):
             self._block("invalid-request", str(error), place)
             return
-        feature, message = (
-            error.feature,
-            str(error).removeprefix("/tools/0: ").removeprefix("/tools/0/"),
-        )
+        feature = error.feature
+        message = str(error).removeprefix("/tools/0: ").removeprefix("/tools/0/")
         code = feature if feature in ("too-many-tools", "server-state") else "no-equivalent"
         rule = {
             "too-many-tools": "max_tools",
@@ -179,13 +177,9 @@ class DryRun:
         if not cause or code != "no-equivalent":
             cause, fix = cause or fix.rstrip("."), ""
         about_tools = rule or message != str(error)
-        path = (
-            message.partition(" ")[0].rstrip(":")
-            if message[0] == "/"
-            else "/tools"
-            if about_tools
-            else ""
-        )
+        path = "/tools" if about_tools else ""
+        if message[0] == "/":
+            path = message.partition(" ")[0].rstrip(":")
         self.findings.append(finding(code, "error", f"{cause}.", place, basis, path=path, fix=fix))
         self.features.append(feature)
 

@@ -1,8 +1,8 @@
 """Keeping the wire fields that have no canonical place in an `extra`, and writing them back.
 
 A public key is a field as it came, and leaving it out needs a note. A `PRIVATE` key records how
-something was spelt. No key that starts with `_` is written back. Under `_stated` are the
-fields that change no meaning, such as a timestamp or a default spelt out: they go back to their own
+something was spelt. No key that starts with `_` is written back. Under `_stated` are the fields
+that change no meaning, such as a timestamp or a default spelt out: they go back to their own
 dialect, and are no loss to another.
 A request's `_unread` holds the paths of unknown fields inside options that we write anew.
 """
