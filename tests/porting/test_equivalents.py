@@ -98,6 +98,12 @@ def test_two_searches_that_differ_are_not_sent_under_one_name():
         tw.convert({"input": "Go.", "tools": tools}, ANTHROPIC)
 
 
+def test_a_second_search_does_not_overwrite_the_field_of_the_first():
+    tools = [{"type": "web_search", "search_context_size": size} for size in ("low", "high")]
+    with pytest.raises(tw.NotPortable, match=r"/tools/1: .* Keep one"):
+        tw.convert({"input": "Go.", "tools": tools}, CHAT, model="gpt-5-search-api")
+
+
 @pytest.mark.parametrize("open", [{"external_web_access": True}, {"filters": {}}])
 def test_a_limit_that_limits_nothing_stops_no_conversion(open):
     given = {"input": "Go.", "tools": [{"type": "web_search", **open}]}

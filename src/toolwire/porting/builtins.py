@@ -78,6 +78,7 @@ def fit_builtins(
         notes.append(Note("tools-withheld", "rewritten", "/tool_choice", text))
     searches = any(tool.kind == "web_search" for tool in given.values())
     fitted: dict[object, tuple[int, Builtin]] = {}
+    earlier: list[Builtin] = []
     for index, tool in given.items():
         if not is_native(tool, profile):
             path = (tool.data or {}).get("_at", f"/tools/{index}")
@@ -99,7 +100,7 @@ def fit_builtins(
                     f"tools. Remove one kind, or choose a newer model." + elsewhere(profile, takes),
                     feature="builtin-with-functions",
                 )
-            twins = (other for _, other in fitted.values() if other.kind == tool.kind != "mcp")
+            twins = (other for other in earlier if other.kind == tool.kind != "mcp")
             if any(other.data != tool.data for other in twins):
                 raise NotPortable(
                     f"{path}: {profile.label} takes one {tool.kind}, and this one has other "
@@ -107,8 +108,10 @@ def fit_builtins(
                     feature=tool.kind,
                 )
             if tool.data and "_field" in tool.data:
+                earlier.append(tool)
                 fields |= as_field(tool.data)
                 continue
+        earlier.append(tool)
         fitted.setdefault((tool.kind, fingerprint(tool.data)), (index, tool))
     return dict(fitted.values())
 
