@@ -25,17 +25,7 @@ KEYWORDS = ["type", "description", "properties", "required", "enum", "items", "a
 KEYWORDS += ["additionalProperties", "minimum", "minItems", "format", "$schema", "nullable"]
 KEYWORDS += ["maximum", "maxItems", "minLength", "title"]
 ODD = [*ANYTHING, "array", "object", "STRING", ["a", "a"], ["a"], {"a b": {"type": "string"}}]
-ODD += [
-    "string",
-    "integer",
-    "null",
-    "date",
-    "uri",
-    2,
-    ["number", "null"],
-    ["city"],
-    {"type": "null"},
-]
+ODD += ["string", "integer", "null", "date", "uri", 2, ["number", "null"], ["city"]]
 ODD += [{"type": "null"}, [{"type": "null"}]]
 ODD += [[{"type": "null"}] * 2, [{"type": "number"}, {"type": "integer"}]]
 

@@ -110,7 +110,8 @@ class DryRun:
         withheld = to_withhold(case.request, tools, self.profile)
         sent = [t for n, t in enumerate(tools) if type(t) is Builtin and n not in withheld]
         try:
-            Plan(replace(self.profile, reasoning_with_tools=True), sent)
+            if sent:
+                Plan(replace(self.profile, reasoning_with_tools=True), sent)
         except (NotPortable, InputError):
             return False
         return True

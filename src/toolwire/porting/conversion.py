@@ -188,10 +188,9 @@ def _prepared(payload: JSON, source: str, profile: Profile) -> tuple[Request, Pl
         read = _remembered if next(_sightings(hash(rest))) else _latest
         request, plan = read(rest, source, profile)
     messages = [*request.messages, *decode_messages(entries, source)]
-    for message in messages:
+    for at, message in enumerate(messages):
         if message.extra:
-            messages = [_unspelt(one) if one.extra else one for one in messages]
-            break
+            messages[at] = _unspelt(message)
     return replace(request, messages=messages), plan, bool(request.messages or request.cache)
 
 

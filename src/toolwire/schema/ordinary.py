@@ -27,7 +27,7 @@ _TYPED_DEPTH = 16
 
 def is_ordinary(schema: JSON, rules: SchemaRules) -> bool:
     """Whether it is well formed, and holds nothing that `rules` could refuse or not enforce."""
-    typed = rules.keywords is not None
+    typed = rules.typed
     if (typed and not rules.closed) or not root_is_accepted(schema, rules):
         return False
     name_fits = re.compile(rules.property_names).fullmatch if rules.property_names else None
