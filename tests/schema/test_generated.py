@@ -96,9 +96,7 @@ def test_the_validator_passes_what_is_valid_and_explains_the_rest(seed):
 @seeds
 def test_every_note_points_at_a_declared_schema_or_its_keyword(mode, seed):
     schema = random_schema(Random(seed))
-    places = {""} | {
-        at for path, node in nodes.walk(schema) for _, at, _ in nodes.children(node, path)
-    }
+    places = {""} | {at for at in nodes.reached(schema, schema, "", nodes.APPLICATORS) if at}
     for note in lower(schema, schema_rules(mode)).notes:
         assert note.path in places or note.path.rpartition("/")[0] in places
 
@@ -127,7 +125,7 @@ def damaged(rng, value):
 def test_a_damaged_schema_lowers_or_gets_a_clear_error(seed):
     rng = Random(seed)
     schema = json.loads(json.dumps(random_schema(rng)))
-    node = rng.choice([node for _, node in nodes.walk(schema)])
+    node = rng.choice(list(nodes.walk(schema)))
     keywords = [*sorted(nodes.CONSTRAINTS), "$id", "$defs", "nullable", "dependencies", "title"]
     for keyword in rng.sample(keywords, 2):
         node[keyword] = copy.deepcopy(rng.choice([*ANYTHING, *LEAVES, LEAVES[:2], "#", ["a"]]))

@@ -114,7 +114,7 @@ def budget_basis(profile: Profile, note: Note) -> Basis:
 def _is_needed(note: Note, tool: Declaration) -> bool:
     if note.code == "respelt" and note.path.endswith("/type"):
         # A sound type is also respelt when it takes in the `nullable` beside it.
-        typed = (node["type"] for _, node in nodes.walk(tool.schema) if "type" in node)
+        typed = (node["type"] for node in nodes.walk(tool.schema) if "type" in node)
         names = (name for kind in typed for name in (kind if isinstance(kind, list) else [kind]))
         return any(name not in nodes.BY_TYPE for name in names)
     return note.code not in ADVISORY

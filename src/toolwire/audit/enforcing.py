@@ -49,7 +49,7 @@ def try_sample(pair: Pair, arguments: Any, profile: Profile) -> Sample:
     rules = rules_for(tool, profile, strict=bool(pair.sent.strict))
     lowered = lower(tool.schema, rules)
     held = normalise(lowered.schema)
-    for _, node in list(nodes.walk(held)):
+    for node in list(nodes.walk(held)):
         for keyword in (node.keys() & nodes.CONSTRAINTS) - rules.enforced:
             branches = node.pop(keyword)
             if keyword == "oneOf" and "anyOf" in rules.enforced:

@@ -99,7 +99,7 @@ def _declared(path: str) -> list[Tool | Builtin | ToolSource]:
 def _name_null_types(schema: JSON) -> None:
     """In YAML, the null of `type: [string, null]` is a value where its author meant a name."""
     with suppress(AttributeError, TypeError):  # A misshapen schema is reported where it is used.
-        for _, node in walk(schema):
+        for node in walk(schema):
             if isinstance(kinds := node.get("type", ""), list):
                 node["type"] = ["null" if kind is None else kind for kind in kinds]
             elif kinds is None:

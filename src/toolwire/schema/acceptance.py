@@ -27,13 +27,16 @@ def node_is_accepted(node: JSON, rules: SchemaRules) -> bool:
     is_array = "type" in node and "array" in nodes.types_of(node)
     if rules.needs_items and is_array and not isinstance(node.get("items"), dict):
         return False
-    held = (child for keyword, _, child in nodes.children(node) if keyword not in _FLAGS)
-    return (
-        (rules.boolean_schemas or not any(isinstance(child, bool) for child in held))
-        and not has_refused_siblings(node, rules)
-        and all(name_is_accepted(name, rules) for name in node.get("properties", ()))
-        and all(keyword_is_accepted(keyword, value, rules) for keyword, value in node.items())
-    )
+    for keyword, value in node.items():
+        if not keyword_is_accepted(keyword, value, rules):
+            return False
+    for keyword, _, child in () if rules.boolean_schemas else nodes.children(node):
+        if isinstance(child, bool) and keyword not in _FLAGS:
+            return False
+    for name in node.get("properties", ()):
+        if not name_is_accepted(name, rules):
+            return False
+    return not has_refused_siblings(node, rules)
 
 
 def has_refused_siblings(node: JSON, rules: SchemaRules) -> bool:
@@ -78,7 +81,7 @@ def refused_targets(root: JSON, rules: SchemaRules) -> set[str]:
 
 def _references(node: Node) -> list[str]:
     inside = nodes.walk(node, through=nodes.NESTING)
-    return [found["$ref"] for _, found in inside if "$ref" in found]
+    return [found["$ref"] for found in inside if "$ref" in found]
 
 
 def _unavoidable_references(node: Node) -> list[str]:

@@ -60,7 +60,7 @@ def _portable(node: JSON) -> tuple[JSON, bool]:
     text = dumps(node)
     copy = {k: v for k, v in loads(text).items() if k not in ("$schema", "$id")}
     refers = False
-    for _, found in nodes.walk(copy) if b'"$ref"' in text or b'"pattern' in text else ():
+    for found in nodes.walk(copy) if b'"$ref"' in text or b'"pattern' in text else ():
         if "$ref" in found:
             found["$ref"], refers = _ROOT + nodes.reference(unquote(found["$ref"][1:])), True
         if "pattern" in found:

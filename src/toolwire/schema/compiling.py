@@ -11,6 +11,7 @@ from toolwire.core.json import JSON, dumps
 from toolwire.schema import acceptance, containers, merging, nodes
 from toolwire.schema.checking import Checker
 from toolwire.schema.merging import Parts, Sources
+from toolwire.schema.nodes import Node
 from toolwire.schema.normalising import Normal
 from toolwire.schema.overlap import Overlap
 from toolwire.schema.rules import SchemaRules
@@ -23,6 +24,8 @@ UNROLLED = 2
 #: The branches of a larger union are taken to look alike, since each pair would need comparing.
 MOST_COMPARED = 100
 _OWN = nodes.CONSTRAINTS - {"$ref", "allOf"}
+_BEYOND_TYPE = nodes.CONSTRAINTS - {"type"}
+_SCALARS = ("string", "integer", "number", "boolean")
 _CONTAINERS = {"object", "array"}
 
 
@@ -99,10 +102,8 @@ class Compiler(Writer):
         if self.budget < 0:
             raise TooLarge
         path, first = sources[0]
-        if len(sources) == 1 and first is not False and self.passes_unchanged(first):
-            return Shape({} if first is True else dict(first))
-        if len(sources) == 1 and isinstance(first, dict) and (link := self._kept(path, first)):
-            return link
+        if len(sources) == 1 and first is not False and (found := self._lone(path, first)):
+            return found
         parts = merging.expand(self.root, sources)
         if parts is None:
             return None
@@ -143,6 +144,18 @@ class Compiler(Writer):
         )
         description = f"The JSON text of {what}.{example}"
         return JsonText({"type": "string", "description": description})
+
+    def _lone(self, path: str, node: Node) -> Shape | None:
+        """The shape of a schema that applies alone, if it has nothing to expand or merge."""
+        if self.passes_unchanged(node):
+            return Shape(dict(node) if isinstance(node, dict) else {})
+        if not isinstance(node, dict):
+            return None
+        if node.get("type") in _SCALARS and _BEYOND_TYPE.isdisjoint(node):
+            shape = Shape({"type": node["type"]})
+            self.annotate(shape.wire, [(path, node)], native=True)
+            return shape
+        return self._kept(path, node) if "$ref" in node else None
 
     def _build(self, parts: Parts, depth: int) -> Shape | None:
         path = parts[0][0]
@@ -243,6 +256,8 @@ class Compiler(Writer):
 
     def _separate_branches(self) -> None:
         """Box each branch that changes its values and could be taken for another."""
+        if not self._unions:
+            return
         count, altered = 0, altering(*(union for _, union, _ in self._unions))
         for path, union, wires in self._unions:
             changing = [branch in altered for branch in union.branches]

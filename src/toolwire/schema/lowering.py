@@ -126,7 +126,7 @@ def _is_accepted(normal: Normal, rules: SchemaRules) -> bool:
     return (
         not rules.typed
         and acceptance.root_is_accepted(root, rules)
-        and all(acceptance.node_is_accepted(node, rules) for _, node in nodes.walk(root))
+        and all(acceptance.node_is_accepted(node, rules) for node in nodes.walk(root))
         and not acceptance.refused_targets(root, rules)
     )
 
@@ -149,11 +149,12 @@ def _compile(normal: Normal, rules: SchemaRules) -> Lowered:
         )
     wire = parse(dumps(shape.wire))
     spell_out(wire, rules, upper_case=not rules.type_lists and ("", "type") in normal.respelt)
-    used = nodes.reached(normal.schema, normal.schema, "", nodes.NESTING)
-    for keyword, path, _ in nodes.children(normal.schema):
-        if keyword in nodes.DEFINITIONS and path not in used:
-            message = "Definitions that nothing refers to are left out."
-            compiler.note("definitions-unused", "rewritten", "", message, keyword)
+    if not normal.schema.keys().isdisjoint(nodes.DEFINITIONS):
+        used = nodes.reached(normal.schema, normal.schema, "", nodes.NESTING)
+        for keyword, path, _ in nodes.children(normal.schema):
+            if keyword in nodes.DEFINITIONS and path not in used:
+                message = "Definitions that nothing refers to are left out."
+                compiler.note("definitions-unused", "rewritten", "", message, keyword)
     shapes = reachable(shape)
     return Lowered(
         wire,
@@ -165,14 +166,14 @@ def _compile(normal: Normal, rules: SchemaRules) -> Lowered:
 
 def _consts_as_enums(lowered: Lowered, normal: Normal) -> list[Note]:
     lowered.schema = parse(dumps(lowered.schema))
-    for _, node in nodes.walk(lowered.schema):
+    for node in nodes.walk(lowered.schema):
         if "const" in node and "enum" not in node:
             node["enum"] = [node.pop("const")]
     message = "const is sent as an enum of one value, which the provider enforces."
     return [
         Note("const-as-enum", "rewritten", f"{normal.origins.get(path, path)}/const", message)
-        for path, node in nodes.walk(normal.schema)
-        if "const" in node and "enum" not in node
+        for path, node in nodes.reached(normal.schema, normal.schema, "", nodes.APPLICATORS).items()
+        if isinstance(node, dict) and "const" in node and "enum" not in node
     ]
 
 

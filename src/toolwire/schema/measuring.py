@@ -11,14 +11,14 @@ from toolwire.schema.rules import Limits
 def optional_count(wire: JSON) -> int:
     """How many properties are not required. Those behind a reference do not count."""
     inline = nodes.walk(wire, through=nodes.NESTING)
-    return sum(len(n.get("properties", {}).keys() - n.get("required", ())) for _, n in inline)
+    return sum(len(n.get("properties", {}).keys() - n.get("required", ())) for n in inline)
 
 
 def union_count(wire: JSON) -> int:
     """How many properties have `anyOf` or a list of types, those behind a reference aside."""
     return sum(
         isinstance(held, dict) and ("anyOf" in held or isinstance(held.get("type"), list))
-        for _, node in nodes.walk(wire, through=nodes.NESTING)
+        for node in nodes.walk(wire, through=nodes.NESTING)
         for held in node.get("properties", {}).values()
     )
 
@@ -35,7 +35,7 @@ def is_far_within(wire: JSON, limits: Limits) -> bool:
 
 def excess(wire: JSON, limits: Limits) -> str | None:
     """The first of `limits` that `wire` exceeds, in words."""
-    every = [node for _, node in nodes.walk(wire)]
+    every = list(nodes.walk(wire))
     properties = [name for node in every for name in node.get("properties", ())]
     definitions = [name for table in nodes.DEFINITIONS for name in wire.get(table, ())]
     enums = [values for node in every if (values := nodes.choices(node))]

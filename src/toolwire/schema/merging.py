@@ -33,22 +33,28 @@ _SHAPING = {"type", "enum", "const", *_HINTS["object"], *_HINTS["array"]}
 
 def expand(root: JSON, sources: Sources) -> Parts | None:
     """`sources` with all that `$ref` and `allOf` add to them. None if one admits nothing."""
-    found: dict[str, Node] = {}
+    found: dict[str, JSON] = {}
     for path, node in sources:
         for at, part in nodes.reached(root, node, path, nodes.ALL_OF).items():
-            found.setdefault(at, part)
-    if any(part is False for part in found.values()):
-        return None
-    return [(path, part) for path, part in found.items() if isinstance(part, dict)]
+            if part is False:
+                return None
+            if part is not True:
+                found.setdefault(at, part)
+    return list(found.items())
 
 
 def has(parts: Parts, *keywords: str) -> bool:
-    return any(keyword in part for _, part in parts for keyword in keywords)
+    for _, part in parts:  # noqa: SIM110 (a generator costs more than the whole test)
+        if not part.keys().isdisjoint(keywords):
+            return True
+    return False
 
 
 def common_types(parts: Parts) -> list[str]:
     """The types that every part allows."""
     named = [nodes.types_of(part) for _, part in parts if "type" in part] or [list(nodes.BY_TYPE)]
+    if len(named) == 1:
+        return named[0]
     candidates = dict.fromkeys(kind for types in named for kind in types)
     return [kind for kind in candidates if all(nodes.among(kind, types) for types in named)]
 
@@ -60,10 +66,10 @@ def implied_types(parts: Parts) -> list[str]:
 
 def common_values(parts: Parts) -> list[Any] | None:
     """The values that every part allows, if any part lists them."""
+    if not has(parts, "const", "enum"):
+        return None
     lists = [[part["const"]] for _, part in parts if "const" in part]
     lists += [part["enum"] for _, part in parts if "enum" in part]
-    if not lists:
-        return None
     types = common_types(parts)
     others = [set(map(nodes.fingerprint, values)) for values in lists[1:]]
     return [
@@ -81,9 +87,9 @@ def first_union(root: JSON, parts: Parts) -> tuple[str, str, list[Sources]] | No
     """
     for path, part in parts:
         for keyword in nodes.UNIONS:
-            branches = [(f"{path}/{keyword}/{i}", b) for i, b in enumerate(part.get(keyword, ()))]
-            if not branches:
+            if not part.get(keyword):
                 continue
+            branches = [(f"{path}/{keyword}/{i}", b) for i, b in enumerate(part[keyword])]
             inner = expand(root, [branch for branch in branches if branch[1] is not False])
             if inner is None or has(inner, *_SHAPING, *nodes.UNIONS) or not has(parts, *_SHAPING):
                 shared: Sources = []
@@ -150,6 +156,8 @@ def members(root: JSON, parts: Parts) -> Members:
 def _alternatives(root: JSON, name: str, parts: Parts, possible: Parts) -> list[Sources]:
     """What the value of `name` may be, given that each of `possible` may or may not apply."""
     always = [found for path, part in parts for found in property_schemas(part, name, path)]
+    if not possible:
+        return [always]
     maybe = [found for path, part in possible for found in property_schemas(part, name, path)]
     if any(name in part.get("properties", ()) for _, part in parts):
         # Other refinements only narrow the value, but these may add keys to it.

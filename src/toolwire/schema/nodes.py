@@ -119,21 +119,27 @@ def children(node: JSON, path: str = "") -> Iterator[tuple[str, str, Node]]:
                 yield keyword, pointer(at, key), child
 
 
-def walk(
-    node: Node, path: str = "", through: frozenset[str] = APPLICATORS
-) -> Iterator[tuple[str, JSON]]:
-    """`node` and every schema written inside it, with their paths. References are not followed."""
-    waiting = [(path, node)]
-    for at, found in waiting:
+def walk(node: Node, through: frozenset[str] = APPLICATORS) -> Iterator[JSON]:
+    """`node` and every schema written inside it. References are not followed."""
+    waiting = [node]
+    for found in waiting:
         if isinstance(found, dict):
-            yield at, found
-            waiting += [(p, sub) for keyword, p, sub in children(found, at) if keyword in through]
+            yield found
+            for keyword, held in found.items():
+                if keyword not in through:
+                    continue
+                if keyword in SINGLES:
+                    waiting.append(held)
+                else:
+                    waiting += held if keyword in LISTS else held.values()
 
 
 def reached(root: JSON, node: Node, path: str, through: frozenset[str]) -> dict[str, Node]:
     """By path, `node` and the schemas that `$ref` and the `through` keywords lead to from it."""
+    if not isinstance(node, dict) or ("$ref" not in node and through.isdisjoint(node)):
+        return {path: node}
     found: dict[str, Node] = {}
-    waiting = [(path, node)]
+    waiting: list[tuple[str, Node]] = [(path, node)]
     while waiting:
         at, current = waiting.pop()
         if at in found:
@@ -172,9 +178,11 @@ def possible_types(root: JSON, node: Node) -> list[str]:
 
 def reference_order(root: JSON, uses: Callable[[Node], list[str]]) -> tuple[list[str], set[str]]:
     """The paths that references lead to: each after those it `uses`, and apart, those that loop."""
+    targets = dict(resolve(root, node["$ref"]) for node in walk(root) if "$ref" in node)
+    if not targets:
+        return [], set()
     from graphlib import CycleError, TopologicalSorter
 
-    targets = dict(resolve(root, node["$ref"]) for _, node in walk(root) if "$ref" in node)
     sorter = TopologicalSorter(
         {path: [unquote(ref[1:]) for ref in uses(node)] for path, node in targets.items()}
     )

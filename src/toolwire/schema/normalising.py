@@ -242,7 +242,7 @@ def _check_expansion(root: JSON) -> None:
     """Refuse references that loop or multiply without ever stepping into the value."""
 
     def uses(node: Node) -> list[str]:
-        return [n["$ref"] for _, n in nodes.walk(node, through=nodes.IN_PLACE) if "$ref" in n]
+        return [n["$ref"] for n in nodes.walk(node, through=nodes.IN_PLACE) if "$ref" in n]
 
     order, endless = nodes.reference_order(root, uses)
     if endless:

@@ -72,7 +72,7 @@ def _from_type(wanted: Any) -> OutputType:
     root = {**definitions[target], **schema}
     reference = root.pop("$ref")
     # A recursive type needs its definition as well.
-    if all(node.get("$ref") != reference for _, node in walk({"$defs": definitions})):
+    if all(node.get("$ref") != reference for node in walk({"$defs": definitions})):
         del definitions[target]
     return OutputType(name, {**root, "$defs": definitions} if definitions else root, build_object)
 
@@ -91,7 +91,7 @@ def _from_schema(given: JSON) -> OutputType:
     schema, name = normalise(given), _name(given.get("title"))
     if schema.get("type", "object" if "properties" in schema else None) == "object":
         return OutputType(name, {"type": "object", **schema}, copied)
-    for _, node in walk(schema):
+    for node in walk(schema):
         if "$ref" in node and not node["$ref"].startswith("#/$defs/"):
             node["$ref"] = f"#/properties/{_KEY}{node['$ref'][1:]}"
     definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}

@@ -73,7 +73,8 @@ _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
         "an object that maps names to lists of names",
     ),
 }
-_SETTLED = frozenset({"description", "title", "default", "const"})
+_NAMES = tuple(nodes.BY_TYPE)
+_SETTLED = frozenset({"type", "description", "title", "default", "const"})
 _NULL_MEANS_ABSENT = (nodes.CONSTRAINTS | _FORMS.keys() | _RENAMED.keys()) - {"const"}
 
 
@@ -98,7 +99,7 @@ def respell(node: JSON, path: str) -> tuple[dict[str, str], list[str]]:
             sources[_RENAMED[keyword]] = keyword
     if "type" in node:
         _types(node, path)
-    if not node.keys() - {"type"} <= _SETTLED:
+    if not _SETTLED.issuperset(node):
         _numbers(node)
         _arrays(node, sources)
         _objects(node, sources)
@@ -113,6 +114,8 @@ def respell(node: JSON, path: str) -> tuple[dict[str, str], list[str]]:
 
 def _types(node: JSON, path: str) -> None:
     given = node["type"]
+    if given == "string" or (given in _NAMES and "enum" not in node):
+        return
     names = [str(name).lower() for name in (given if isinstance(given, list) else [given])]
     if any(name in _ANY_TYPE for name in names):
         del node["type"]

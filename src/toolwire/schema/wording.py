@@ -74,13 +74,13 @@ def expectation(keyword: str, value: Any) -> str:
 def sketch(root: JSON, node: nodes.Node, *, follow: bool = True) -> Any:
     """The constraints of `node`, for a description. `follow` writes out the nearest references."""
     copy = loads(dumps(node))
-    for _, found in list(nodes.walk(copy)):
+    for found in list(nodes.walk(copy)):
         if follow and "$ref" in found:
             target = nodes.resolve(root, found["$ref"])[1]
             if isinstance(target, dict) and len(text := dumps(target)) < 4000:
                 del found["$ref"]
                 found.update(loads(text) | found)
-    for _, found in list(nodes.walk(copy)):
+    for found in list(nodes.walk(copy)):
         for keyword in found.keys() - nodes.CONSTRAINTS:
             del found[keyword]
     return copy

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from zlib import crc32
 
@@ -47,13 +47,13 @@ class Writer:
         """Whether `node` and all inside it can go on the wire as declared, wherever it stands."""
         return not self.rules.typed and all(
             "$ref" not in found and acceptance.node_is_accepted(found, self.rules)
-            for _, found in nodes.walk(node)
+            for found in nodes.walk(node)
         )
 
     @cached_property
     def aliases(self) -> dict[str, str]:
         """A wire name for each refused property name. It does not depend on the order of keys."""
-        every = [node for _, node in nodes.walk(self.root)] if self.rules.property_names else []
+        every = list(nodes.walk(self.root)) if self.rules.property_names else []
         names = {
             n for node in every for n in (*node.get("properties", ()), *merging.mentioned(node))
         }
@@ -62,6 +62,8 @@ class Writer:
             for name in names
             if not acceptance.name_is_accepted(name, self.rules)
         }
+        if not plain:
+            return {}
         uses = Counter([*names, *plain.values()])
         # Where any key may appear, a plain alias could be some other key.
         is_open = any(n.get("additionalProperties") or "patternProperties" in n for n in every)
@@ -79,13 +81,10 @@ class Writer:
 
         Unless the value is `native` on the wire, not one of them applies to it there.
         """
-        idle = nodes.TYPE_SPECIFIC.difference(*(nodes.BY_TYPE[kind] for kind in types))
-        rules = [
-            (path, keyword, value)
-            for path, part in parts
-            for keyword, value in part.items()
-            if keyword in nodes.CONSTRAINTS and keyword not in _STRUCTURE and keyword not in idle
-        ]
+        carried = _carried(*types)
+        rules = [(at, word, part[word]) for at, part in parts for word in part if word in carried]
+        if not rules:
+            return
         contextual = [rule for rule in rules if rule[1] in _CONTEXTUAL]
         in_context = len({path for path, _, _ in contextual}) == 1 and not self.aliases
         in_context = in_context and all(self.passes_unchanged({k: v}) for _, k, v in contextual)
@@ -119,10 +118,10 @@ class Writer:
 
     def annotate(self, wire: JSON, parts: Parts, *, native: bool) -> None:
         """Carry descriptions, defaults and the like into `wire`. The outermost part wins."""
-        seen = set(_NOT_ANNOTATIONS)
+        seen = set()
         for path, part in parts:
             for keyword, value in part.items():
-                if keyword in seen:
+                if keyword in _NOT_ANNOTATIONS or keyword in seen:
                     continue
                 seen.add(keyword)
                 accepted = acceptance.keyword_is_accepted(keyword, value, self.rules)
@@ -143,9 +142,16 @@ class Writer:
                     self.note("annotation-dropped", "dropped", path, message, keyword)
 
 
+@lru_cache(64)
+def _carried(*types: str) -> frozenset[str]:
+    """The constraints that apply to values of `types`, and are not turned into structure."""
+    idle = nodes.TYPE_SPECIFIC.difference(*(nodes.BY_TYPE[kind] for kind in types))
+    return nodes.CONSTRAINTS - _STRUCTURE - idle
+
+
 def spell_out(wire: JSON, rules: SchemaRules, *, upper_case: bool) -> None:
     """Give a finished wire schema the provider's spelling of null, types and references."""
-    for _, node in reversed(list(nodes.walk(wire))):
+    for node in reversed(list(nodes.walk(wire))):
         if acceptance.has_refused_siblings(node, rules):
             node["anyOf"] = [{"$ref": node.pop("$ref")}]
         elif "anyOf" in node and rules.typed:
@@ -153,7 +159,7 @@ def spell_out(wire: JSON, rules: SchemaRules, *, upper_case: bool) -> None:
             node["anyOf"] = [branch for branches in nested for branch in branches]
         if not rules.type_lists:
             _as_openapi(node)
-    for _, node in nodes.walk(wire) if upper_case else ():
+    for node in nodes.walk(wire) if upper_case else ():
         if "type" in node:
             node["type"] = node["type"].upper()
 
