@@ -28,7 +28,7 @@ from tests.support import ROOT
 from toolwire.cli import main
 from toolwire.dialects.detection import read_tools
 from toolwire.dialects.parsing import decode_request
-from toolwire.porting.conversion import MAX_ENTRIES
+from toolwire.porting.prepared import MAX_ENTRIES
 from toolwire.testing.checks import refusal
 
 

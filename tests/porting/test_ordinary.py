@@ -12,7 +12,7 @@ from toolwire.core.errors import NotPortable
 from toolwire.core.messages import Media, Message, Origin, Reasoning, Text, ToolCall, ToolResult
 from toolwire.core.requests import Request
 from toolwire.core.tools import Declaration
-from toolwire.porting.messages import MessageFitter
+from toolwire.porting.ordinary import is_ordinary
 from toolwire.porting.plan import Plan
 from toolwire.profiles.models import target_profile
 
@@ -67,16 +67,18 @@ def fitted(plan, messages):
     return result.request, result.notes
 
 
-@pytest.mark.parametrize("target", [*ALL, "mistral:mistral-large-latest"])
+@pytest.mark.parametrize(
+    "target", [*ALL, "mistral:mistral-large-latest", "gemini:gemini-2.5-flash"]
+)
 @settings(max_examples=400)
 @given(messages=nearly_usual())
 def test_the_quick_check_changes_no_result(target, messages):
     plan = Plan(target_profile(target), TOOLS)
     quickly = fitted(plan, messages)
-    with mock.patch.object(MessageFitter, "leaves_alone", return_value=False):
+    with mock.patch("toolwire.porting.plan.is_ordinary", return_value=False):
         assert fitted(plan, messages) == quickly
 
 
-@pytest.mark.parametrize("target", ALL[:3])
+@pytest.mark.parametrize("target", ALL)
 def test_the_usual_conversation_passes_it(target):
-    assert Plan(target_profile(target), TOOLS)._fitter(True).leaves_alone(usual())
+    assert is_ordinary(usual(), Plan(target_profile(target), TOOLS)._tools.calls)

@@ -37,8 +37,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     effort: str | None = None
     thinking_budget: int | None = None
 
+    def is_length_alone(self) -> bool:
+        """Whether `max_tokens` is the most that is set, as in most requests."""
+        return self == Settings(max_tokens=self.max_tokens)
+
     def has_sampling(self) -> bool:
-        """Whether any field from `temperature` to `stop` is set. Most requests set none."""
+        """Whether any field from `temperature` to `stop` is set."""
         return astuple(self)[1:8] != (None,) * 7
 
 

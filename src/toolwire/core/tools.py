@@ -15,6 +15,7 @@ from toolwire.core.json import JSON, dumps, loads
 Dialect = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 DIALECTS: tuple[Dialect, ...] = get_args(Dialect)
 Mode = Literal["auto", "any", "none", "force"]
+_MODES = get_args(Mode)
 C = TypeVar("C")
 
 
@@ -157,7 +158,7 @@ class ToolChoice(Struct, frozen=True):
     parallel: bool = True
 
     def __post_init__(self) -> None:
-        if self.mode not in get_args(Mode):
+        if self.mode not in _MODES:
             raise InputError(f"Tool choice {self.mode!r} is unknown. Use auto, any, none or force.")
         if (self.mode == "force") != (self.tool_name is not None):
             raise InputError("Mode 'force' and tool_name go together: ToolChoice('force', NAME).")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any, Protocol, cast
@@ -46,7 +46,7 @@ class StreamEncoder(Protocol):
     def fail(self, error: ProviderError) -> bytes: ...
 
 
-class Codec(Protocol):
+class Codec(Hashable, Protocol):
     """A dialect's package. Its functions are pure: they neither change nor judge their input.
 
     An encoder expects what `porting` has fitted to the dialect, and writes all that it is given.

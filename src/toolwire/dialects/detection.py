@@ -18,6 +18,7 @@ from toolwire.dialects.wire import schema_or_empty
 _GEMINI_REPLY = frozenset(
     {"candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata"}
 )
+_REPLY = _GEMINI_REPLY | {"choices", "output", "object", "type", "stop_reason", "error"}
 _RESPONSES_REQUEST = frozenset({"input", "instructions", "previous_response_id", "conversation"})
 _REQUEST = _RESPONSES_REQUEST | {"messages", "contents"}
 _ANTHROPIC_REQUEST = frozenset({"system", "stop_sequences", "anthropic_version", "output_config"})
@@ -41,7 +42,7 @@ def payload_kind(payload: Any) -> Literal["request", "reply", "tools"]:
     if isinstance(payload, list):
         return "tools"
     if isinstance(payload, dict):
-        if _reply_dialect(payload) or payload.get("error"):
+        if not _REPLY.isdisjoint(payload) and (_reply_dialect(payload) or payload.get("error")):
             return "reply"
         if not _REQUEST.isdisjoint(payload):
             return "request"

@@ -117,8 +117,8 @@ def decode_choice(rest: JSON, lost: list[str]) -> ToolChoice | None:
         choice = ToolChoice(_MODES[subset["mode"]], allowed=names, parallel=parallel)
         if len(names) < len(subset["tools"]):
             return choice
-    if choice:
-        lost += unread(rest.pop("tool_choice"), _CHOICE_FIELDS, "/tool_choice")
+    if choice and type(rest.pop("tool_choice")) is not str:
+        lost += unread(wire, _CHOICE_FIELDS, "/tool_choice")
     return choice or (None if parallel else ToolChoice("auto", parallel=False))
 
 
@@ -145,7 +145,8 @@ def encode_choice(request: Request, tagged: Callable[[str, JSON], JSON]) -> JSON
         wire = reference(choice.tool_name)
     elif choice.allowed is not None and choice.mode != "none":
         wire = tagged("allowed_tools", {"mode": wire, "tools": [*map(reference, choice.allowed)]})
-    return present(tool_choice=wire, parallel_tool_calls=None if choice.parallel else False)
+    fields = {"tool_choice": wire}
+    return fields if choice.parallel else {**fields, "parallel_tool_calls": False}
 
 
 def decode_output(wire: JSON | None, path: str, lost: list[str]) -> OutputFormat | None:

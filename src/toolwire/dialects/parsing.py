@@ -98,14 +98,13 @@ def _detected(events: Iterator[JSON]) -> str:
 
 def decode_request(body: Any, dialect: str | None = None) -> Request:
     """A request in any dialect. Raises `InputError` if it is malformed."""
-    return decode_own_request(plain(body), dialect)
-
-
-def decode_own_request(body: Any, dialect: str | None) -> Request:
-    """As `decode_request`, for plain JSON that no one else holds."""
-    if not isinstance(body, dict):
+    if not isinstance(body := plain(body), dict):
         raise InputError(f"A request is a JSON object, not {body!r:.60}.")
-    reader = codec(dialect or request_dialect(body))
+    return decode_own_request(body, codec(dialect or request_dialect(body)))
+
+
+def decode_own_request(body: JSON, reader: Codec) -> Request:
+    """As `decode_request`, for plain JSON that no one else holds."""
     try:
         return _checked_request(reader, body)
     except InputError:
@@ -121,10 +120,25 @@ def _checked_request(reader: Codec, body: JSON) -> Request:
             "toolwire keeps the names `_unread` and `_stated` for itself. Rename them."
         )
     request = reader.decode_request(body)
-    check_tools(request.tools)
-    fields = request.model, request.choice, request.output, request.settings, request.cache
-    check_types(fields, _RequestFields)
+    if request.tools:
+        check_tools(request.tools)
+    if not _is_bare(request):
+        fields = request.model, request.choice, request.output, request.settings, request.cache
+        check_types(fields, _RequestFields)
     return request
+
+
+def _is_bare(request: Request) -> bool:
+    """Whether it has only a model, a limit and a mode of choice, which is quicker to see."""
+    choice, limit = request.choice, request.settings.max_tokens
+    return (
+        type(request.model) is str
+        and request.output is None
+        and request.cache is None
+        and (choice is None or choice.tool_name is choice.allowed is None)
+        and (limit is None or type(limit) is int)
+        and request.settings.is_length_alone()
+    )
 
 
 def _bad_field(reader: Codec, body: JSON, error: Exception) -> InputError | None:
@@ -145,7 +159,10 @@ def decode_messages(entries: Sequence[Any], dialect: str | None = None) -> list[
     entries = plain(entries)
     if not isinstance(entries, (list, tuple)):
         raise InputError(f"A conversation is a list of messages, not {entries!r:.60}.")
-    reader = codec(dialect or messages_dialect(entries))
+    return decode_own_messages(entries, codec(dialect or messages_dialect(entries)))
+
+
+def decode_own_messages(entries: Sequence[Any], reader: Codec) -> list[Message]:
     try:
         return reader.decode_messages(entries)
     except InputError:

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from toolwire.core.errors import InputError
-from toolwire.core.json import dumps
+from toolwire.core.json import JSON, dumps
 from toolwire.dialects.guards import MISSHAPEN, fault
 
-#: The classes by which the official SDKs mark an argument as not given.
-UNSET = frozenset({"Omit", "NotGiven"})
+# The classes by which the official SDKs mark an argument as not given.
+_UNSET = frozenset({"Omit", "NotGiven"})
 # What the official SDKs add to a reply for their users.
 _SDK_ADDITIONS = {
     "parsed": True,
@@ -32,6 +32,10 @@ def plain(value: Any) -> Any:
         raise InputError(
             f"The payload is not JSON or an official SDK's object: {reason}."
         ) from None
+
+
+def without_unset(arguments: JSON) -> JSON:
+    return {key: value for key, value in arguments.items() if type(value).__name__ not in _UNSET}
 
 
 def wire_json(value: Any) -> bytes:

@@ -30,6 +30,15 @@ def builtin_names(tools: _Tools) -> dict[int, set[str]]:
     }
 
 
+def is_selective(request: Request) -> bool:
+    """Whether its choice, or one that only its wire fields hold, could rule out any tool."""
+    if (choice := request.choice) and (
+        choice.mode in ("none", "force") or choice.allowed is not None
+    ):
+        return True
+    return request.extra is not None and "tool_choice" in request.extra
+
+
 def with_builtins_chosen(request: Request, kinds: Collection[str]) -> Request:
     """`request` with a choice that names the `kinds` which its wire choice points to by type."""
     if not isinstance(wire := (request.extra or {}).get("tool_choice"), dict):
@@ -54,9 +63,8 @@ def with_builtins_chosen(request: Request, kinds: Collection[str]) -> Request:
 
 def to_withhold(request: Request, tools: _Tools, profile: Profile) -> frozenset[int]:
     """The places of the built-ins that the choice excludes, and `profile` would use or refuse."""
-    if request.dialect == profile.dialect or not (
-        builtin_names(tools) and _covers_builtins(request)
-    ):
+    selects = request.dialect != profile.dialect and is_selective(request)
+    if not (selects and Builtin in map(type, tools) and _covers_builtins(request)):
         return frozenset()
     choice, excluded = _excluded(request, tools)
     held = profile.builtin_choice and (choice.allowed is None or bool(profile.subset_choice))

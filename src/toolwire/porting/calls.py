@@ -40,7 +40,7 @@ class CallMap:
     def __init__(self, profile: Profile, declared: dict[Key, FittedTool]) -> None:
         self._profile, self._declared = profile, declared
         self._legal = matcher(profile.name_pattern)
-        self._adds_nothing = not (profile.result_names or profile.call_signature)
+        self._legal_id = matcher(profile.id_pattern)
 
     @cached_property
     def _sent(self) -> dict[Key, FittedTool]:
@@ -51,11 +51,11 @@ class CallMap:
         return {name: fit for (_, name), fit in reversed(self._declared.items())}
 
     def is_verbatim(self, call: ToolCall) -> bool:
-        """Whether this target takes `call` and its result as they are."""
+        """Whether this target takes `call` as it is."""
         fit = self._declared.get((None, call.name))
         if fit is None or fit.lowered or fit.wire.name != call.name or call.namespace:
             return False
-        return self._adds_nothing and call.args is not None
+        return bool(call.id and self._legal_id(call.id)) and call.args is not None
 
     def __contains__(self, key: Key) -> bool:
         return key in self._declared

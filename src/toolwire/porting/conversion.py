@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from itertools import count
 from typing import Any
 
 from msgspec import to_builtins
@@ -14,7 +13,6 @@ from msgspec.structs import replace
 
 from toolwire.core.errors import InputError, NotPortable
 from toolwire.core.json import JSON, loads
-from toolwire.core.messages import Message
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
 from toolwire.core.requests import Request
@@ -22,25 +20,19 @@ from toolwire.core.tools import DIALECTS, Builtin, Declaration, Tool, ToolSource
 from toolwire.dialects.codec import codec
 from toolwire.dialects.detection import payload_kind, read_tools, request_dialect, tools_dialect
 from toolwire.dialects.extras import spelt
-from toolwire.dialects.parsing import decode_messages, decode_own_request, parse
+from toolwire.dialects.parsing import decode_own_request, parse
 from toolwire.dialects.replies import is_own
-from toolwire.dialects.sdk_objects import UNSET, plain, wire_json
-from toolwire.dialects.wire import plain_text
-from toolwire.porting.builtin_choice import to_withhold
+from toolwire.dialects.sdk_objects import plain, without_unset
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.item_tools import as_items, items_as_calls
 from toolwire.porting.names import matcher
 from toolwire.porting.places import placed_in_reply, regrouping, relocated
 from toolwire.porting.plan import Fitted, Plan
+from toolwire.porting.prepared import plan_for, prepared, within_limits, without
 from toolwire.porting.replies import fit_reply, in_legacy_field
 from toolwire.profiles.models import profile_for, target_profile, vendor_of
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import ADVISORY
-
-#: The most entries that any list at the top of a payload may have: messages, or tools.
-MAX_ENTRIES = 100_000
-_MOST_REMEMBERED_BYTES = 250_000
-_SCALARS = frozenset({str, int, float, bool})
 
 
 @dataclass
@@ -81,18 +73,22 @@ def convert(
         if declared := _own_tools(payload):
             return _fit_tools(declared, Plan(profile, declared), profile.dialect)
         payload = _read(payload)
-    payload = _as_given(payload)
-    kind = "reply" if isinstance(payload, (str, bytes)) else payload_kind(payload)
     try:
+        kind = "reply" if isinstance(payload, (str, bytes)) else payload_kind(payload)
         if kind == "request":
             return _request(payload, source, profile, to, model)
         if kind == "tools":
-            return _tools(plain(payload), profile, source)
-        reply = parse(payload, source)
+            return _tools(plain(within_limits(payload)), profile, source)
+        reply = parse(within_limits(payload), source)
         origin = reply.message.origin
         if origin and origin.dialect == profile.dialect and isinstance(payload, dict):
             return Converted(plain(payload), [], reply.model)
         return _reply(reply, profile)
+    except InputError:
+        # An SDK's mark for "not given" is no JSON, so it need only be sought after a failure.
+        if isinstance(payload, dict) and len(given := without_unset(payload)) < len(payload):
+            return convert(given, to, source=source, model=model)
+        raise
     except NotPortable:
         # Where the model was ours to choose, another of the dialect's may take the request.
         for name in profile.alternatives if kind == "request" and model is None else ():
@@ -127,26 +123,11 @@ def _read(payload: Any) -> Any:
     return list(payload) if isinstance(payload, tuple) else payload
 
 
-def _as_given(payload: Any) -> Any:
-    """`payload` without the arguments that an SDK marks as not given, if it is within limits."""
-    for value in payload.values() if isinstance(payload, dict) else (payload,):
-        if type(value) in _SCALARS:
-            continue
-        if isinstance(value, list):
-            if len(value) > MAX_ENTRIES:
-                raise InputError(
-                    f"The payload has a list of {len(value):,} entries, and the limit is "
-                    f"{MAX_ENTRIES:,}. Shorten the conversation, or offer fewer tools."
-                )
-        elif type(value).__name__ in UNSET:
-            return _as_given({k: v for k, v in payload.items() if type(v).__name__ not in UNSET})
-    return payload
-
-
 def _request(
     payload: JSON, source: str | None, profile: Profile, to: str, model: str | None
 ) -> Converted:
     source = source or request_dialect(payload)
+    reader = codec(source)
     notes: list[Note] = []
     if model is None and to in DIALECTS:
         named = payload.get("model") if isinstance(payload.get("model"), str) else None
@@ -158,78 +139,19 @@ def _request(
             text = f"{why}, so the request is fitted to {profile.model}."
             notes.append(Note("model-chosen", "rewritten", "/model", text))
     if source == profile.dialect:
-        request = decode_own_request(payload := plain(payload), source)
+        request = decode_own_request(payload := plain(within_limits(payload)), reader)
         fitted, body = _within_dialect(payload, request, profile, notes)
     else:
-        request, plan, shared = _prepared(payload, source, profile)
+        request, plan, shared = prepared(payload, reader, profile)
         fitted, body, found = _fit(request, plan, shared)
         notes += found
         if request.stream and "stream" not in body:
             text = f"{profile.dialect} is asked for a stream by the URL, not in the body."
             notes.append(Note("stream-in-url", "rewritten", "/stream", text))
     if notes:
-        notes = relocated(list(dict.fromkeys(notes)), payload, request.messages, codec(source))
+        notes = relocated(list(dict.fromkeys(notes)), payload, request.messages, reader)
     way_back = partial(_restore, fitted.plan, fitted, source, "functions" in request.spellings)
     return Converted(body, notes, profile.model, way_back)
-
-
-def _prepared(payload: JSON, source: str, profile: Profile) -> tuple[Request, Plan, bool]:
-    """The steps of a loop differ only in their messages, so the rest is read and compiled once.
-
-    The flag says whether any of that rest may end up among the messages.
-    """
-    key = codec(source).MESSAGES_FIELD
-    if not isinstance(entries := payload.get(key), list):
-        return *_compiled(plain(payload), source, profile), True
-    rest = wire_json({**payload, key: []})
-    if len(rest) > _MOST_REMEMBERED_BYTES:
-        request, plan = _compiled(_as_given(_read(rest)), source, profile)
-    else:  # To keep requests that never come again would cost each of them a fifth more.
-        read = _remembered if next(_sightings(hash(rest))) else _latest
-        request, plan = read(rest, source, profile)
-    messages = [*request.messages, *decode_messages(entries, source)]
-    for at, message in enumerate(messages):
-        if message.extra:
-            messages[at] = _unspelt(message)
-    return replace(request, messages=messages), plan, bool(request.messages or request.cache)
-
-
-def _unspelt(message: Message) -> Message:
-    """Words without the record of how they were spelt, which would hide that they are ordinary."""
-    if plain_text(message.parts) is None or dropped_fields(message.extra, ""):
-        return message
-    return Message(message.role, message.parts)
-
-
-@lru_cache(1)
-def _latest(text: bytes, source: str, profile: Profile) -> tuple[Request, Plan]:
-    return _compiled(_read(text), source, profile, own=True)
-
-
-_remembered = lru_cache(32)(_latest)
-_empty_plan = lru_cache(64)(Plan)
-_sightings = lru_cache(256)(lambda _: count())
-
-
-def _compiled(
-    payload: JSON, source: str, profile: Profile, own: bool = False
-) -> tuple[Request, Plan]:
-    request = decode_own_request(payload, source)
-    # Code that reads the target's calls without `restore` must still get what it declared.
-    return request, _plan(request, _without(profile, "strict_reencodes"), own)
-
-
-@lru_cache(64)
-def _without(profile: Profile, *rules: str) -> Profile:
-    # A payload does not say what its reasoning was bound to, so there is nothing to compare.
-    return replace(profile, prefix_bound=False, **dict.fromkeys(rules, False))
-
-
-def _plan(request: Request, profile: Profile, own: bool = False) -> Plan:
-    if not request.tools and request.output is None:
-        return _empty_plan(profile)
-    withheld = to_withhold(request, request.tools, profile)
-    return Plan(profile, request.tools, request.output, withheld=withheld, own=own)
 
 
 def _fit(request: Request, plan: Plan, shared: bool = True) -> tuple[Fitted, JSON, list[Note]]:
@@ -241,7 +163,7 @@ def _fit(request: Request, plan: Plan, shared: bool = True) -> tuple[Fitted, JSO
     writer = codec(profile.dialect)
     if plan.tools and not plan.reads_tools(fitted.request):
         body = writer.encode_request(replace(fitted.request, tools=()))
-        body["tools"] = plan.encoded_tools
+        body["tools"] = plan.encoded_tools()
     else:
         body = writer.encode_request(fitted.request)
     if shared:
@@ -269,7 +191,7 @@ def _within_dialect(
         extra = dict(request.extra or {})
         notes += dropped_fields(extra.pop("config", None), "/config")
         request = replace(request, extra=extra)
-    fitted, body, found = _fit(request, _plan(request, _without(profile)))
+    fitted, body, found = _fit(request, plan_for(request, without(profile)))
     layout = regrouping(payload, body, profile)
     # These are lost only if something else has to change.
     unread = spelt(request.extra, "_unread") or ()
@@ -281,7 +203,7 @@ def _within_dialect(
         named = "model" in body and not in_url
         return fitted, {**payload, "model": profile.model} if named else payload
     if profile.prefix_bound and any(n.tool or n.path.startswith("/messages") for n in changes):
-        fitted, body, found = _fit(request, _plan(request, _without(profile, "replay_reasoning")))
+        fitted, body, found = _fit(request, plan_for(request, without(profile, "replay_reasoning")))
     notes += found + layout
     return fitted, body
 
@@ -344,7 +266,7 @@ def _fit_tools(declared: Sequence[Declaration | Builtin], plan: Plan, source: st
     for tool in declared:
         if isinstance(tool, Declaration) and tool.extra:
             notes += dropped_fields(tool.extra.get("_unread"), "", tool.name)
-    tools = plain(plan.encoded_tools)
+    tools = plain(plan.encoded_tools())
     return Converted(tools, notes, profile.model, partial(_restore, plan, None, source, False))
 
 

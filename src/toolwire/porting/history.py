@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter, eq
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from toolwire.core.messages import Message, Opaque, Text
 from toolwire.core.notes import Note
 from toolwire.dialects.turns import leading
 from toolwire.porting.messages import FittedMessage, MessageFitter
-from toolwire.porting.pairing import Turn, pair
+from toolwire.porting.pairing import Turn, named, pair
 from toolwire.profiles.profile import Profile
 
 _BEGIN = Message("user", (Text("Begin."),))
@@ -28,6 +29,25 @@ class History(Struct):
     adds_tools: bool
 
 
+def ordinary_history(
+    messages: Sequence[Message], profile: Profile, resumed: bool, notes: list[Note]
+) -> History:
+    """What `fit_history` gives for a conversation that `is_ordinary`."""
+    fitted, calling = list(messages), []
+    if profile.result_names or profile.call_signature:
+        for at, message in enumerate(messages):
+            if message.role == "tool":
+                calling.append(at - 1)
+                if profile.result_names:
+                    fitted[at] = named(message, [call.name for call in messages[at - 1].calls])
+        if calling and profile.call_signature:
+            notes.append(_placeholder_note(messages[calling[-1] :], profile))
+    if fitted and fitted[0].role == "user":
+        return History(fitted, 0, False, False)
+    history = History(fitted, leading(fitted), False, False)
+    return history if resumed else _opened(history, messages, profile, notes)
+
+
 def fit_history(
     messages: Sequence[Message],
     fitter: MessageFitter,
@@ -36,25 +56,6 @@ def fit_history(
     notes: list[Note],
 ) -> History:
     """Messages that need no change are returned as they are, and each is examined only once."""
-    if fitter.leaves_alone(messages):
-        history = History(list(messages), leading(messages), False, False)
-    else:
-        history = _rewritten(messages, fitter, profile, resumed, notes)
-    fitted, instructions = history.messages, history.instructions
-    opener = fitted[instructions].role if len(fitted) > instructions else None
-    if not resumed and (opener is None or (opener == "assistant" and profile.user_first)):
-        fitted.insert(instructions, _BEGIN)
-        notes += _opening_notes(messages)
-    return history
-
-
-def _rewritten(
-    messages: Sequence[Message],
-    fitter: MessageFitter,
-    profile: Profile,
-    resumed: bool,
-    notes: list[Note],
-) -> History:
     turns: list[Turn] = []
     systems: list[int] = []
     has_markers = adds_tools = False
@@ -80,13 +81,14 @@ def _rewritten(
         else:
             for each in fit.messages:
                 turns.append((each, index, fit if fit.pair_keys and each.role != "user" else None))
-    instructions = sum(at == count for count, at in enumerate(systems))
+    instructions = sum(map(eq, systems, range(len(systems))))
     if profile.late_system != "anywhere":
         for at in systems[instructions:]:
             _place_system(turns, at, profile, notes)
     if profile.call_signature:
         _note_placeholders(turns, profile, notes)
-    return History(pair(turns, profile, resumed, notes), instructions, has_markers, adds_tools)
+    history = History(pair(turns, profile, resumed, notes), instructions, has_markers, adds_tools)
+    return history if resumed else _opened(history, messages, profile, notes)
 
 
 def ends_unanswerably(messages: Sequence[Message], profile: Profile) -> bool:
@@ -116,24 +118,34 @@ def with_instruction(history: History, words: str) -> None:
         history.instructions += 1
 
 
-def _opening_notes(messages: Sequence[Message]) -> list[Note]:
-    # An opening that was left out for being empty has its note already.
-    if next((each.role for each in messages if each.role != "system"), None) == "user":
-        return []
-    text = "The conversation must open with a user turn, so one is added."
-    return [Note("opening-added", "rewritten", "/messages", text)]
+def _opened(
+    history: History, given: Sequence[Message], profile: Profile, notes: list[Note]
+) -> History:
+    """`history`, with a user turn at its start if the target needs one."""
+    fitted, instructions = history.messages, history.instructions
+    opener = fitted[instructions].role if len(fitted) > instructions else None
+    if opener is None or (opener == "assistant" and profile.user_first):
+        fitted.insert(instructions, _BEGIN)
+        # An opening that was left out for being empty has its note already.
+        if next((each.role for each in given if each.role != "system"), None) != "user":
+            text = "The conversation must open with a user turn, so one is added."
+            notes.append(Note("opening-added", "rewritten", "/messages", text))
+    return history
 
 
 def _note_placeholders(turns: list[Turn], profile: Profile, notes: list[Note]) -> None:
-    """Only the calls of the turn in progress are refused without one."""
-    code = "signature-placeholder"
-    for message, _, fit in reversed(turns):
-        if message.role == "user":
-            code = "earlier-signature-placeholder"
-        elif fit and fit.unsigned:
-            text = f"Calls that {profile.label} did not sign get its placeholder signature."
-            notes.append(Note(code, "rewritten", "/messages", text))
+    for at in reversed(range(len(turns))):
+        if (fit := turns[at][2]) and fit.unsigned:
+            notes.append(_placeholder_note([turn[0] for turn in turns[at:]], profile))
             return
+
+
+def _placeholder_note(since: Sequence[Message], profile: Profile) -> Note:
+    """For the messages `since` the last unsigned call. Only a turn in progress needs signatures."""
+    ended = "user" in map(attrgetter("role"), since)
+    code = "earlier-signature-placeholder" if ended else "signature-placeholder"
+    text = f"Calls that {profile.label} did not sign get its placeholder signature."
+    return Note(code, "rewritten", "/messages", text)
 
 
 def _place_system(turns: list[Turn], at: int, profile: Profile, notes: list[Note]) -> None:

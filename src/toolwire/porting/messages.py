@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -24,7 +22,6 @@ from toolwire.porting.calls import CallMap
 from toolwire.porting.extras import dropped_fields, shared_part_fields
 from toolwire.porting.media import fit_media, fits_in_result, is_shared, note_lost_name
 from toolwire.porting.names import matcher
-from toolwire.porting.ordinary import is_ordinary
 from toolwire.profiles.profile import Profile
 from toolwire.profiles.recovery import turn_key
 
@@ -75,9 +72,6 @@ class MessageFitter:
             and origin.dialect == self._profile.dialect
             and origin.issuer in (None, self._issuer)
         )
-
-    def leaves_alone(self, messages: Sequence[Message]) -> bool:
-        return is_ordinary(messages, self._calls.is_verbatim, self._legal_id)
 
     def fit(self, message: Message) -> FittedMessage:
         if len(message.parts) == 1 and type(only := message.parts[0]) is Text:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from toolwire.core.messages import Message, Text, ToolCall, ToolResult
-from toolwire.porting.names import Accepts
+from toolwire.porting.calls import CallMap
 
 
-def is_ordinary(
-    messages: Sequence[Message], verbatim: Callable[[ToolCall], bool], legal_id: Accepts
-) -> bool:
-    """Whether it is only words, and `verbatim` calls that the next message answers in order.
+def is_ordinary(messages: Sequence[Message], calls: CallMap) -> bool:
+    """Whether it is only words, and verbatim calls that the next message answers in order.
 
     It reads from the end, so that it gives up at once on a run's own replies.
     """
@@ -37,9 +35,9 @@ def is_ordinary(
                 if part.extra or part.cache or not (text := part.text) or text.isspace():
                     return False
             elif type(part) is ToolCall and waiting and role == "assistant":
-                if part.extra or part.cache or (id := part.id) != ids[-waiting]:
+                if part.extra or part.cache or part.id != ids[-waiting]:
                     return False
-                if not (id and legal_id(id) and verbatim(part)):
+                if not calls.is_verbatim(part):
                     return False
                 waiting -= 1
             else:

@@ -40,9 +40,9 @@ class FittedOutput(Struct, frozen=True):
         return with_text_as(reply, text)
 
 
-def lower_output(output: OutputFormat | None, profile: Profile, has_tools: bool) -> Lowering | None:
+def lower_output(output: OutputFormat, profile: Profile, has_tools: bool) -> Lowering | None:
     """The first step, after which the schema competes with the tools' for strict budgets."""
-    if output is None or output.schema is None or not _is_native(profile, has_tools):
+    if output.schema is None or not _is_native(profile, has_tools):
         return None
     openapi = profile.openapi_schema if profile.openapi_schema == profile.schema else None
     strict = profile.strict_output or output.strict
@@ -51,14 +51,12 @@ def lower_output(output: OutputFormat | None, profile: Profile, has_tools: bool)
 
 
 def fit_output(
-    output: OutputFormat | None,
+    output: OutputFormat,
     lowering: Lowering | None,
     profile: Profile,
     has_tools: bool,
     notes: list[Note],
 ) -> FittedOutput:
-    if output is None:
-        return FittedOutput()
     if lowering and (lowering.strict or not profile.strict_output):
         lowered = lowering.lowered
         notes += [replace(note, path=f"/output{note.path}") for note in lowered.notes]

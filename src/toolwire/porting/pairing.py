@@ -51,14 +51,17 @@ def pair(
 
 def _with_names(message: Message, fit: FittedMessage, calls: list[PairKey]) -> Message | None:
     """The results with their calls' names, if those are all that they lack."""
-    named = fit.named
-    if named is None or named[0] != calls:
+    last = fit.named
+    if last is None or last[0] != calls:
         if fit.pair_keys != [(id, "", free_text) for id, _, free_text in calls]:
             return None
-        pairs = zip(message.parts, calls, strict=True)
-        parts = tuple([replace(result, name=call[1]) for result, call in pairs])
-        named = fit.named = (calls, replace(message, parts=parts))
-    return named[1]
+        last = fit.named = (calls, named(message, [call[1] for call in calls]))
+    return last[1]
+
+
+def named(results: Message, names: list[str]) -> Message:
+    parts = [replace(results.parts[at], name=name) for at, name in enumerate(names)]
+    return replace(results, parts=tuple(parts))
 
 
 def _end_of_exchange(turns: Sequence[Turn], index: int) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -20,6 +20,7 @@ from toolwire.dialects.field_tools import TOOL_FIELDS, field_tools
 from toolwire.porting.binding import drop_stale, tools_digest
 from toolwire.porting.builtin_choice import (
     builtin_names,
+    is_selective,
     note_newly_excluded,
     to_withhold,
     with_builtins_chosen,
@@ -28,11 +29,18 @@ from toolwire.porting.caching import fit_markers, fit_tool_markers, moving_marke
 from toolwire.porting.calls import key_of, without_repeats
 from toolwire.porting.choice import FittedChoice, as_call, fit_choice
 from toolwire.porting.extras import fit_extra
-from toolwire.porting.history import GO_ON, ends_unanswerably, fit_history, with_instruction
+from toolwire.porting.history import (
+    GO_ON,
+    ends_unanswerably,
+    fit_history,
+    ordinary_history,
+    with_instruction,
+)
 from toolwire.porting.item_tools import as_calls, item_kinds
 from toolwire.porting.messages import MessageFitter
 from toolwire.porting.names import CallIds
-from toolwire.porting.output import ask_for_json, fit_output, lower_output
+from toolwire.porting.ordinary import is_ordinary
+from toolwire.porting.output import FittedOutput, ask_for_json, fit_output, lower_output
 from toolwire.porting.settings import (
     check_reasoning_stops,
     fit_settings,
@@ -43,6 +51,8 @@ from toolwire.porting.tools import Toolset
 from toolwire.profiles.profile import Profile
 
 _NO_CHOICE = FittedChoice()
+_ANY = FittedOutput()
+_NONE = frozenset[str]()
 
 
 class Fitted(Struct, frozen=True, gc=False):
@@ -86,39 +96,39 @@ class Plan:
         self.profile, self._issuer, self._auto_cache = profile, issuer, auto_cache
         self._given = (tuple(tools), output)
         self._withheld = withheld
-        self._builtins = {name for its in builtin_names(tools).values() for name in its}
         self._narrower: Plan | None = None
-        notes: list[Note] = []
-        lowering = lower_output(output, profile, bool(tools))
-        lender = like._tools if like and like.profile is profile else None
-        self._tools: Toolset = Toolset(profile, tools, lowering, notes, withheld, own, lender)
-        self.tools = fit_tool_markers(self._tools.wire, profile, auto_cache, notes)
-        self.output = fit_output(output, lowering, profile, bool(tools), notes)
-        self.notes = tuple(dict.fromkeys(notes))
-        #: The built-ins whose calls the caller knows as items, and the target as functions.
-        self.items = item_kinds(tools, profile)
-        self._markers = tool_markers(self.tools)
         self._fitters: dict[bool, MessageFitter] = {}
-        functions = self._tools.functions
-        mixed = functions and len(functions) < len(self.tools)
+        self._encoded: list[JSON] | None = None
+        notes: list[Note] = []
+        lowering = lower_output(output, profile, bool(tools)) if output else None
+        lender = like._tools if like and like.profile is profile else None
+        toolset = Toolset(profile, tools, lowering, notes, withheld, own, lender)
+        self._tools: Toolset = toolset
+        self.tools = toolset.wire
+        self._markers: Sequence[JSON] = ()
+        if auto_cache or toolset.has_markers:
+            self.tools = fit_tool_markers(self.tools, profile, auto_cache, notes)
+            self._markers = tool_markers(self.tools)
+        self.output = fit_output(output, lowering, profile, bool(tools), notes) if output else _ANY
+        self.notes = tuple(dict.fromkeys(notes)) if notes else ()
         #: What a request must hold beside these tools.
-        self.fields: JSON = ((mixed and profile.mixed_tools) or {}) | self._tools.fields
-        self._spellings = profile.spellings
-        if profile.strict_spelling and any(tool.strict for tool in functions):
-            self._spellings |= {profile.strict_spelling}
-        if profile.openapi_schema == (profile.output_schema or profile.schema):
-            self._spellings |= {"openapi-schema"}
-        if profile.call_signature:
-            self._spellings |= {"placeholder-signatures"}
-        self._spellings -= profile.refused_spellings
-        if functions and not profile.reasoning_with_tools:
+        self.fields = toolset.fields
+        #: The built-ins whose calls the caller knows as items, and the target as functions.
+        self.items = self._builtins = _NONE
+        if toolset.has_builtins:
+            self._builtins = _NONE.union(*builtin_names(tools).values())
+            self.items = item_kinds(tools, profile)
+            if 0 < len(toolset.functions) < len(self.tools):
+                self.fields = (profile.mixed_tools or {}) | self.fields
+        self._spellings = _spellings(profile, toolset.has_strict)
+        if toolset.functions and not profile.reasoning_with_tools:
             check_reasoning_stops(profile)
 
     def fit(self, request: Request) -> Fitted:
         """`request`, with this plan's tools and output format, as the target will take it."""
         profile, native = self.profile, request.dialect == self.profile.dialect
         notes: list[Note] = []
-        if self._builtins and (request.choice or request.extra) and not native:
+        if self._builtins and not native and is_selective(request):
             request = with_builtins_chosen(request, self._builtins)
             if narrower := self._narrowed(request):
                 return self._fit_by(narrower, request)
@@ -126,10 +136,13 @@ class Plan:
         if self.items:
             request = as_calls(request, self.items)
         extra = fit_extra(request, profile, self.fields, notes)
-        fitter = self._fitter(stored=not extra or extra.get("store") is not False)
-        history = fit_history(request.messages, fitter, profile, bool(request.server_state), notes)
+        messages, resumed = request.messages, bool(request.server_state)
+        if is_ordinary(messages, self._tools.calls):
+            history = ordinary_history(messages, profile, resumed, notes)
+        else:
+            history = fit_history(messages, self._fitter(extra), profile, resumed, notes)
         foreign = request.extra and not native and not request.extra.keys().isdisjoint(TOOL_FIELDS)
-        if (history.adds_tools or foreign) and (wider := self._widened(request, fitter)):
+        if (history.adds_tools or foreign) and (wider := self._widened(request, extra)):
             return self._fit_by(wider, request)
         if self._auto_cache and history.has_markers and profile.max_cache_markers:
             # The caller's markers come first. Ours only follows the conversation, if there is room.
@@ -151,14 +164,17 @@ class Plan:
                 history.adds_tools,
                 notes,
             )
-        injected = self._inject(history.messages, chosen, notes)
+        injected = None
+        if chosen.words or (history.messages and history.messages[-1].role == "assistant"):
+            injected = self._inject(history.messages, chosen, notes)
         tools = () if chosen.withholds_tools else self.tools
         prefix = None
         if profile.prefix_bound:
             # Without an issuer the caller holds the history, and may show us only its end.
             counted = len(history.messages) if self._issuer else history.instructions
             history.messages, prefix = drop_stale(history.messages, self._digest, counted, notes)
-        cache = fit_markers(history, request.cache, self._markers, profile, self._auto_cache, notes)
+        if (cache := request.cache) is not None or history.has_markers or self._auto_cache:
+            cache = fit_markers(history, cache, self._markers, profile, self._auto_cache, notes)
         clash, settings = None, request.settings
         if profile.manual_thinking and (settings.effort or settings.thinking_budget):
             clash = thinking_clash(history.messages, chosen.choice)
@@ -188,10 +204,11 @@ class Plan:
             or (choice and (choice.tool_name or choice.allowed))
         )
 
-    @cached_property
     def encoded_tools(self) -> list[JSON]:
         """Shared, so change nothing in it."""
-        return codec(self.profile.dialect).encode_tools(self.tools)
+        if self._encoded is None:  # Not a `cached_property`, which takes a lock on Python 3.11.
+            self._encoded = codec(self.profile.dialect).encode_tools(self.tools)
+        return self._encoded
 
     def restore(self, reply: Reply, fitted: Fitted | None = None) -> Reply:
         """`reply` in the terms that were declared, marked with who issued it."""
@@ -246,16 +263,17 @@ class Plan:
             withheld=withheld,
         )
 
-    def _fitter(self, stored: bool) -> MessageFitter:
+    def _fitter(self, extra: JSON | None) -> MessageFitter:
+        stored = not extra or extra.get("store") is not False
         if stored not in self._fitters:
             self._fitters[stored] = MessageFitter(
                 self.profile, self._tools.calls, self._issuer, stored
             )
         return self._fitters[stored]
 
-    def _widened(self, request: Request, fitter: MessageFitter) -> Plan | None:
+    def _widened(self, request: Request, extra: JSON | None) -> Plan | None:
         """A plan that also has the tools which another provider's parts and fields stand for."""
-        tools = self._given[0]
+        tools, fitter = self._given[0], self._fitter(extra)
         added = {
             key_of(tool): replace(tool, deferred=False)
             for message in request.messages
@@ -302,3 +320,15 @@ class Plan:
             notes.append(Note("field-renamed", "rewritten", f"/{name}", text))
         # How the output is spelt follows from how it was lowered.
         return ((given - {"openapi-schema"}) | self._spellings) - refused
+
+
+@lru_cache(128)
+def _spellings(profile: Profile, strict: bool) -> frozenset[str]:
+    spellings = profile.spellings
+    if profile.strict_spelling and strict:
+        spellings |= {profile.strict_spelling}
+    if profile.openapi_schema == (profile.output_schema or profile.schema):
+        spellings |= {"openapi-schema"}
+    if profile.call_signature:
+        spellings |= {"placeholder-signatures"}
+    return spellings - profile.refused_spellings

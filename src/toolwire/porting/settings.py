@@ -66,6 +66,10 @@ def fit_settings(
     settings: Settings, profile: Profile, has_tools: bool, clash: str | None, notes: list[Note]
 ) -> Settings:
     """`clash` names something in the request that rules out manual thinking."""
+    limit, most = settings.max_tokens, profile.max_max_tokens
+    in_range = limit and profile.min_max_tokens <= limit <= (most or limit)
+    if in_range and (profile.reasoning_with_tools or not has_tools) and settings.is_length_alone():
+        return settings
     fitter = _Fitter(settings, profile, notes)
     if settings.thinking_budget is not None:
         fitter.fit_budget()

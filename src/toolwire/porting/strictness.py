@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection
+from operator import le
 
 from msgspec import Struct
 
@@ -50,14 +51,15 @@ def lower_for(
     return Lowering(schema, owner, lowered, False, refusal)
 
 
-def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering | None) -> bool:
+def spend_budgets(profile: Profile, tools: Collection[Lowering], output: Lowering | None) -> bool:
     """Keep as many schemas strict as the budgets allow: the output's first, then the cheapest.
 
     Says whether any schema was subject to a budget.
     """
     limits = (profile.max_strict_tools, profile.max_strict_optionals, profile.max_strict_unions)
-    strict = [each for each in (output, *tools) if each and each.strict]
-    if not strict or limits == (None, None, None):
+    if not (tools or output) or limits == (None, None, None):
+        return False
+    if not (strict := [each for each in (output, *tools) if each and each.strict]):
         return False
     room = [float("inf") if limit is None else limit for limit in limits]
 
@@ -66,6 +68,9 @@ def spend_budgets(profile: Profile, tools: Sequence[Lowering], output: Lowering 
         optionals = 0 if limits[1] is None else each.lowered.optional_count
         unions = 0 if limits[2] is None else each.lowered.union_count
         return int(each is not output), optionals, unions
+
+    if all(map(le, map(sum, zip(*map(costs, strict), strict=True)), room)):
+        return True
 
     def rank(each: Lowering) -> tuple[bool, float, str]:
         share = sum(cost / (left or 1) for cost, left in zip(costs(each), room, strict=True))

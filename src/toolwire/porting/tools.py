@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
@@ -42,27 +42,36 @@ class Toolset:
         like: Toolset | None,
     ) -> None:
         self._profile, self._notes = profile, notes
-        self._legal = matcher(profile.name_pattern)
-        tools = [as_function(t, profile, notes) if type(t) is Builtin else t for t in tools]
         #: What the request must hold beside `wire`.
         self.fields: JSON = {}
+        self.has_builtins = Builtin in map(type, tools)
+        if self.has_builtins:
+            tools = [as_function(t, profile, notes) if type(t) is Builtin else t for t in tools]
         declared = self._unique(tools)
-        self._check_count(len(declared))
-        builtins = fit_builtins(tools, profile, self.fields, notes, withheld)
-        self._searchable = any(tool.kind == "tool_search" for tool in builtins.values())
+        if profile.max_tools is not None and len(declared) > profile.max_tools:
+            self._too_many(len(declared))
+        builtins: dict[int, Builtin] = {}
+        self._searchable = self.has_strict = self.has_markers = False
+        if self.has_builtins:
+            builtins = fit_builtins(tools, profile, self.fields, notes, withheld)
+            self._searchable = "tool_search" in [tool.kind for tool in builtins.values()]
         aliases = self._aliases(declared, builtins)
         lent = like._lend(declared, aliases, self._searchable) if like else {}
-        new = {key: tool for key, tool in declared.items() if key not in lent} if lent else declared
-        lowerings = self._lowerings(new, own)
-        self._budgeted = spend_budgets(profile, list(lowerings.values()), output)
-        self._fits = fits = {
-            key: lent.get(key) or self._fit(tool, aliases.get(key, key[1]), lowerings.get(key))
-            for key, tool in declared.items()
-        }
-        notes += [note for fit in fits.values() for note in fit.notes]
-        self.calls = CallMap(profile, fits)
-        self.functions = [fit.wire for fit in fits.values()]
-        wire: list[Declaration | Builtin] = list(self.functions)
+        lowerings = self._lowerings(declared, lent, own)
+        self._budgeted = spend_budgets(profile, lowerings.values(), output)
+        self._fits: dict[Key, FittedTool] = {}
+        self.functions: list[Declaration] = []
+        for key, tool in declared.items():
+            fit = lent.get(key) or self._fit(tool, aliases.get(key, key[1]), lowerings.get(key))
+            self._fits[key] = fit
+            self.functions.append(fit.wire)
+            notes += fit.notes
+            if fit.wire.strict:
+                self.has_strict = True
+            if fit.wire.cache:
+                self.has_markers = True
+        self.calls = CallMap(profile, self._fits)
+        wire: list[Declaration | Builtin] = [*self.functions]
         for index, builtin in builtins.items():
             wire.insert(index, builtin)
         self.wire = tuple(wire)
@@ -81,10 +90,8 @@ class Toolset:
                 raise InputError(f"Two different tools are named {tool.name!r}. Rename one.")
         return declared
 
-    def _check_count(self, count: int) -> None:
+    def _too_many(self, count: int) -> None:
         profile = self._profile
-        if profile.max_tools is None or count <= profile.max_tools:
-            return
         text = f"{profile.label} takes at most {profile.max_tools} tools, and there are {count}"
         if profile.is_certain("max_tools"):
             raise NotPortable(f"{text}. Offer fewer at a time.", feature="too-many-tools")
@@ -95,19 +102,22 @@ class Toolset:
         self, declared: dict[Key, Declaration], builtins: dict[int, Builtin]
     ) -> dict[Key, str]:
         """Legal names stay. The rest are handled in sorted order, so the given one is moot."""
-        reserved = {str(t.data["name"]) for t in builtins.values() if t.data and "name" in t.data}
-        grouped = self._profile.namespaces
-        unfit = [
-            (group, name)
-            for group, name in declared
-            if (group is not None and not grouped) or not self._legal(name) or name in reserved
-        ]
+        grouped, legal = self._profile.namespaces, matcher(self._profile.name_pattern)
+        reserved, unfit = set(), []
+        for tool in builtins.values():
+            if tool.data and "name" in tool.data:
+                reserved.add(str(tool.data["name"]))
+        for group, name in declared:
+            if (group is not None and not grouped) or not legal(name) or name in reserved:
+                unfit.append((group, name))
+        if not unfit:
+            return {}
         names: dict[Key, str] = {}
-        taken = reserved.union(key[1] for key in declared.keys() - unfit) if unfit else reserved
+        taken = reserved.union(key[1] for key in declared.keys() - unfit)
         for key in sorted(unfit, key=repr):
             name = key[1] if grouped or key[0] is None else f"{key[0]}__{key[1]}"
-            if name in taken or not self._legal(name):
-                name = alias(name, self._legal, taken)
+            if name in taken or not legal(name):
+                name = alias(name, legal, taken)
             names[key] = name
             taken.add(name)
         return names
@@ -124,11 +134,15 @@ class Toolset:
             if declared.get(key) is fit.declared and aliases.get(key, key[1]) == fit.wire.name
         }
 
-    def _lowerings(self, declared: dict[Key, Declaration], own: bool) -> dict[Key, Lowering]:
-        """For each tool that has a schema to send, unless that is our `own` and needs nothing."""
+    def _lowerings(
+        self, declared: dict[Key, Declaration], lent: Container[Key], own: bool
+    ) -> dict[Key, Lowering]:
+        """For each schema to send, but those that are `lent`, or our `own` and need nothing."""
         profile, lowerings = self._profile, {}
         usual = schema_rules(profile.schema)
         for key, tool in declared.items():
+            if key in lent:
+                continue
             schema = tool.schema
             # A tool goes in the dialect's OpenAPI field if it came there.
             openapi = profile.openapi_schema if tool.extra and "_openapi" in tool.extra else None

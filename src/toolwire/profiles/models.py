@@ -49,6 +49,7 @@ def profile_for(
     return override(profile, overrides, Evidence("user")) if overrides else profile
 
 
+@lru_cache(256)
 def target_profile(target: str, model: str | None = None) -> Profile:
     """The profile of `provider:name`, or of a dialect with `model` or else its main model."""
     if target in DIALECTS:

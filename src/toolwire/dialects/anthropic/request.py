@@ -66,30 +66,32 @@ def decode_request(body: JSON) -> Request:
 
 def encode_request(request: Request) -> JSON:
     settings, messages = request.settings, request.messages
-    system = config = None
+    body: JSON = {} if request.model is None else {"model": request.model}
+    if settings.max_tokens is not None:
+        body["max_tokens"] = settings.max_tokens
     if count := leading(messages, _is_instruction):
-        parts = [part for message in messages[:count] for part in message.parts]
-        form = spelt(messages[0].extra, "_form") or "string"
-        system = encode_content(parts, form) if parts else None
-    effort = None if settings.effort in ("none", "auto") else settings.effort
-    if effort is not None or request.output:
-        config = present(effort=effort, format=_format(request.output))
-    body = present(
-        model=request.model,
-        max_tokens=settings.max_tokens,
-        system=system,
-        messages=encode_messages(messages[count:]),
-        tools=encode_tools(request.tools) if request.tools else None,
-        tool_choice=_choice(request.choice) if request.choice else None,
-        thinking=_thinking(settings, "effort-only" in request.spellings),
-        output_config=config,
-        temperature=settings.temperature,
-        top_p=settings.top_p,
-        top_k=settings.top_k,
-        stop_sequences=list(settings.stop) if settings.stop else None,
-        cache_control=request.cache,
-        stream=request.stream or None,
-    )
+        if parts := [part for message in messages[:count] for part in message.parts]:
+            body["system"] = encode_content(parts, spelt(messages[0].extra, "_form") or "string")
+        messages = messages[count:]
+    body["messages"] = encode_messages(messages)
+    if request.tools:
+        body["tools"] = encode_tools(request.tools)
+    if request.choice:
+        body["tool_choice"] = _choice(request.choice)
+    if request.output or not settings.is_length_alone():
+        effort = None if settings.effort in ("none", "auto") else settings.effort
+        body |= present(
+            thinking=_thinking(settings, "effort-only" in request.spellings),
+            output_config=present(effort=effort, format=_format(request.output)) or None,
+            temperature=settings.temperature,
+            top_p=settings.top_p,
+            top_k=settings.top_k,
+            stop_sequences=list(settings.stop) if settings.stop else None,
+        )
+    if request.cache is not None:
+        body["cache_control"] = request.cache
+    if request.stream:
+        body["stream"] = True
     if not request.extra:
         return body
     restored(body, request.extra)
@@ -104,8 +106,10 @@ def encode_request(request: Request) -> JSON:
 
 def _is_instruction(message: Message) -> bool:
     """Whether `system` can hold it. It has no room for a change of tools, or for options."""
-    is_text = all(isinstance(part, Text) for part in message.parts)
-    return is_text and all(key.startswith("_") for key in message.extra or ())
+    for part in message.parts:
+        if type(part) is not Text:
+            return False
+    return not message.extra or all(key.startswith("_") for key in message.extra)
 
 
 def _take_section(rest: JSON, name: str) -> JSON:
@@ -145,12 +149,11 @@ def _take_choice(choice: JSON) -> ToolChoice:
 
 
 def _choice(choice: ToolChoice) -> JSON:
-    serial = not choice.parallel and choice.mode != "none"
-    return present(
-        type="tool" if choice.mode == "force" else choice.mode,
-        name=choice.tool_name,
-        disable_parallel_tool_use=serial or None,
-    )
+    forced = choice.mode == "force"
+    wire: JSON = {"type": "tool", "name": choice.tool_name} if forced else {"type": choice.mode}
+    if not choice.parallel and choice.mode != "none":
+        wire["disable_parallel_tool_use"] = True
+    return wire
 
 
 def _take_format(holder: JSON, key: str, path: str, lost: list[str]) -> OutputFormat | None:

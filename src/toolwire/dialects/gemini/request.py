@@ -119,7 +119,10 @@ def encode_request(request: Request) -> JSON:
     body: JSON = {}
     start = leading(messages)
     if start and (parts := [encode_part(p) for each in messages[:start] for p in each.parts]):
-        body["systemInstruction"] = present(role=spelt(messages[0].extra, "_role"), parts=parts)
+        role = spelt(messages[0].extra, "_role")
+        body["systemInstruction"] = (
+            {"parts": parts} if role is None else {"role": role, "parts": parts}
+        )
     body["contents"] = encode_messages(messages[start:], spellings)
     if request.tools:
         body["tools"] = encode_tools(request.tools)
@@ -156,6 +159,8 @@ def _take_settings(config: JSON) -> Settings:
 
 
 def _settings(settings: Settings) -> JSON:
+    if settings.is_length_alone():
+        return {} if settings.max_tokens is None else {"maxOutputTokens": settings.max_tokens}
     effort, budget = settings.effort, settings.thinking_budget
     config = {}
     for name, key in SAMPLING.items():
@@ -204,4 +209,4 @@ def _calling(choice: ToolChoice | None, validated: bool) -> JSON | None:
         return {"mode": "NONE"}
     # `AUTO` takes no list of names.
     mode = "ANY" if choice.mode != "auto" else "VALIDATED" if validated or names else "AUTO"
-    return present(mode=mode, allowedFunctionNames=list(names) if names else None)
+    return {"mode": mode, "allowedFunctionNames": list(names)} if names else {"mode": mode}
