@@ -1,6 +1,7 @@
 """The quick ways through tools and entries give what the long ways give."""
 
 import copy
+from functools import partial
 from random import Random
 from typing import get_args
 from unittest import mock
@@ -11,10 +12,12 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 import toolwire as tw
-from tests.porting.payloads import ANTHROPIC, CHAT, USER, calls, chat, function, obj, result
+from tests.porting.payloads import ALL, ANTHROPIC, CHAT, USER, calls, chat, function, obj, result
 from tests.schema.generating import ANYTHING
+from tests.support import traffic
 from toolwire.core.requests import Settings
-from toolwire.dialects.parsing import decode_request
+from toolwire.dialects.parsing import decode_own_messages, decode_request
+from toolwire.porting import prepared
 from toolwire.profiles.profile import Sampling
 from toolwire.profiles.schema_rules import rule_names, schema_rules
 from toolwire.schema import lowering
@@ -161,3 +164,16 @@ def test_a_note_finds_its_entry_whatever_was_joined_or_put_first(instructions, o
     notes = tw.convert(given, CHAT, source="gemini").notes
     paths = [note.path for note in notes if note.code == "reasoning-dropped"]
     assert paths == [f"/contents/{len(opening)}"]
+
+
+@pytest.mark.parametrize("source", ALL)
+def test_forgetting_spellings_changes_nothing_for_another_dialect(source):
+    def exactly(entries, reader, exact):
+        return decode_own_messages(entries, reader, True)
+
+    for request in filter(None, (exchange["request"] for exchange in traffic(source))):
+        for target in sorted(set(ALL) - {source}):
+            convert = partial(tw.convert, request, target, source=source)
+            with mock.patch.object(prepared, "decode_own_messages", exactly):
+                long = outcome(convert)
+            assert outcome(convert) == long

@@ -67,7 +67,8 @@ class Codec(Hashable, Protocol):
 
     def encode_tools(self, tools: Sequence[Declaration | Builtin]) -> list[JSON]: ...
 
-    def decode_messages(self, entries: Sequence[Any]) -> list[Message]: ...
+    def decode_messages(self, entries: Sequence[Any], exact: bool = True) -> list[Message]:
+        """Unless `exact`, it may forget spellings, which only its own dialect would write back."""
 
     def encode_messages(self, messages: Sequence[Message]) -> list[JSON]:
         """Entries for `MESSAGES_FIELD`. Instructions that go elsewhere are `encode_request`'s."""

@@ -159,12 +159,12 @@ def decode_messages(entries: Sequence[Any], dialect: str | None = None) -> list[
     entries = plain(entries)
     if not isinstance(entries, (list, tuple)):
         raise InputError(f"A conversation is a list of messages, not {entries!r:.60}.")
-    return decode_own_messages(entries, codec(dialect or messages_dialect(entries)))
+    return decode_own_messages(entries, codec(dialect or messages_dialect(entries)), True)
 
 
-def decode_own_messages(entries: Sequence[Any], reader: Codec) -> list[Message]:
+def decode_own_messages(entries: Sequence[Any], reader: Codec, exact: bool) -> list[Message]:
     try:
-        return reader.decode_messages(entries)
+        return reader.decode_messages(entries, exact)
     except InputError:
         raise
     except MISSHAPEN as error:

@@ -127,8 +127,8 @@ def _done_without(tool: Builtin, profile: Profile, searches: bool, path: str) ->
     if kind == "programmatic_tool_calling":
         text = f"{label} calls each tool itself, not from a program, and sees every result."
         return Note("programs-dropped", "dropped", path, text)
-    limited = any(map(_LIMITS, _options(tool.data or {}, {})))
-    if kind == "web_fetch" and searches and profile.search_fetches and not limited:
+    covered = kind == "web_fetch" and searches and profile.search_fetches
+    if covered and not any(map(_LIMITS, _options(tool.data or {}, {}))):
         text = f"The web search of {label} opens pages, so it stands for web_fetch too."
         return Note("builtin-mapped", "dropped", path, text)
     return None
@@ -188,6 +188,11 @@ def _usual(kind: str, dialect: str) -> JSON | None:
         return None
 
 
+@lru_cache(64)
+def _usual_options(kind: str, dialect: str) -> JSON:
+    return _options(_usual(kind, dialect) or {}, _meanings())
+
+
 @cache
 def _meanings() -> dict[str, str]:
     """What each search option means, by its place in any provider's tool."""
@@ -199,7 +204,7 @@ def _with_options(
     data: JSON, tool: Builtin, profile: Profile, path: str, notes: list[Note]
 ) -> JSON:
     meanings = _meanings()
-    usual = _options(_usual(tool.kind, tool.dialect or profile.dialect) or {}, meanings)
+    usual = _usual_options(tool.kind, tool.dialect or profile.dialect)
     options = _options(tool.data or {}, meanings)
     targets = dict(profile.search_options) if tool.kind == "web_search" else {}
     if "domains" in map(meanings.get, options):
@@ -230,6 +235,8 @@ def _options(data: JSON, whole: dict[str, str]) -> JSON:
     """The options that are set, by their path. Those in `whole` are not opened."""
     options: JSON = {}
     for key, value in data.items():
-        opened = isinstance(value, dict) and key not in whole
-        options |= {f"{key}/{name}": v for name, v in value.items()} if opened else {key: value}
-    return {place: value for place, value in options.items() if value is not None}
+        if isinstance(value, dict) and key not in whole:
+            options |= {f"{key}/{name}": v for name, v in value.items() if v is not None}
+        elif value is not None:
+            options[key] = value
+    return options

@@ -109,7 +109,9 @@ def _message_places(payload: JSON, messages: Sequence[Message], reader: Codec) -
     same_count = len(messages) == len(entries) + bool(instructions)
     if same_count and ("tool", "user") not in pairwise([message.role for message in messages]):
         return [instructions] * bool(instructions) + [f"/{field}/{n}" for n in range(len(entries))]
-    ends = list(accumulate(size(reader.decode_messages([entry])) for entry in plain(entries)))
+    ends = list(
+        accumulate(size(reader.decode_messages([entry], False)) for entry in plain(entries))
+    )
     at, places = ends[-1] - size(messages), []
     for message in messages:
         places.append(instructions if at < 0 else f"/{field}/{bisect_right(ends, at)}")

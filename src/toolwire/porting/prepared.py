@@ -50,13 +50,9 @@ def prepared(payload: JSON, reader: Codec, profile: Profile) -> tuple[Request, P
         request, plan = _compiled(within_limits(decode(rest)), reader, profile, False)
     else:
         request, plan = _latest(rest, reader, profile)
-    messages = decode_own_messages(plain(entries), reader)
+    messages = decode_own_messages(plain(entries), reader, False)
     if request.messages:
         messages[:0] = request.messages
-    for message in messages:
-        if message.extra:
-            messages = [*map(_unspelt, messages)]
-            break
     return replace(request, messages=messages), plan, bool(request.messages or request.cache)
 
 
@@ -101,5 +97,7 @@ _empty_plan = lru_cache(64)(Plan)
 
 def _compiled(payload: JSON, reader: Codec, profile: Profile, own: bool) -> tuple[Request, Plan]:
     request = decode_own_request(payload, reader)
+    if request.messages:
+        request = replace(request, messages=[*map(_unspelt, request.messages)])
     # Code that reads the target's calls without `restore` must still get what it declared.
     return request, plan_for(request, without(profile, "strict_reencodes"), own)

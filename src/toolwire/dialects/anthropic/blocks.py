@@ -25,16 +25,18 @@ _CALL = frozenset({"type", "cache_control", "id", "name", "input"})
 _RESULT = frozenset({"type", "cache_control", "tool_use_id", "content"})
 _MEDIA = frozenset({"type", "cache_control", "source", "title"})
 _SOURCE = frozenset({"type", "media_type", "data", "url", "file_id"})
+_OF_A_RESULT = frozenset({Text, Media, Opaque})
 _CALL_DEFAULTS = {"caller": {"type": "direct"}}
 _RESULT_DEFAULTS = {"is_error": False, "status": "completed"}
 
 
-def decode_content(content: Any) -> tuple[Part, ...]:
+def decode_content(content: Any, exact: bool = True) -> tuple[Part, ...]:
     if isinstance(content, str):
         return (Text(content),)
-    if isinstance(content, dict):
-        return (decode_block(content),)
-    return () if content is None else tuple(map(decode_block, content))
+    parts = []
+    for block in (content,) if type(content) is dict else () if content is None else content:
+        parts.append(decode_block(block, exact))
+    return tuple(parts)
 
 
 def encode_content(parts: Sequence[Part], form: str = "string") -> str | list[JSON]:
@@ -43,19 +45,17 @@ def encode_content(parts: Sequence[Part], form: str = "string") -> str | list[JS
     return [encode_block(part) for part in parts]
 
 
-def decode_block(block: JSON) -> Part:
+def decode_block(block: JSON, exact: bool = True) -> Part:
     kind, cache = block["type"], block.get("cache_control")
     if kind == "text":
         extra = leftovers(block, _TEXT) if len(block) > 2 else None
         return Text(block["text"], cache=cache, extra=extra)
     if kind == "tool_use":
-        extra = (
-            None if _CALL.issuperset(block) else set_aside(leftovers(block, _CALL), _CALL_DEFAULTS)
-        )
+        extra = None if _CALL.issuperset(block) else _unread(block, _CALL, _CALL_DEFAULTS, exact)
         arguments = arguments_text(block.get("input"))
         return ToolCall(block.get("id") or "", block["name"], arguments, cache=cache, extra=extra)
     if kind == "tool_result":
-        return _decode_result(block)
+        return _decode_result(block, exact)
     if kind in ("thinking", "redacted_thinking"):
         return Reasoning(block.get("thinking") or "", block)
     if kind in ("image", "document") and (media := _decode_media(block)):
@@ -83,16 +83,25 @@ def encode_block(part: Part) -> JSON:
     return restored(block, part.extra) if part.extra else block
 
 
-def _decode_result(block: JSON) -> ToolResult:
+def _unread(block: JSON, known: frozenset[str], defaults: JSON, exact: bool) -> JSON | None:
+    rest = leftovers(block, known)
+    return (
+        set_aside(rest, defaults)
+        if rest and (exact or not rest.items() <= defaults.items())
+        else None
+    )
+
+
+def _decode_result(block: JSON, exact: bool) -> ToolResult:
     content = block.get("content")
     if len(block) == 3 and type(content) is str and (call_id := block.get("tool_use_id")):
         return ToolResult(call_id, "", (Text(content),))
-    parts: Any = decode_content(content)
-    rest = set_aside(leftovers(block, _RESULT), _RESULT_DEFAULTS) or {}
+    parts: Any = decode_content(content, exact)
+    rest = _unread(block, _RESULT, _RESULT_DEFAULTS, exact) or {}
     if not isinstance(content, str):
-        if any(isinstance(part, ToolCall | ToolResult | Reasoning) for part in parts):
+        if not _OF_A_RESULT.issuperset(map(type, parts)):
             raise InputError("A tool_result holds a call, a result or thinking. Send it as text.")
-        if plain_text(parts) is not None:
+        if exact and plain_text(parts) is not None:
             rest["_form"] = "list"
     return ToolResult(
         block.get("tool_use_id") or "",
@@ -187,14 +196,14 @@ def _opaque(block: JSON) -> Opaque:
             essential = "container-upload"
         case kind if kind.endswith(("_tool_use", "_tool_result")):
             text = in_words(kind, block)
-    added = decode_tools([found for c in changes if (found := c["tool"].get("definition"))])
-    return Opaque(
-        {key: value for key, value in block.items() if key != "cache_control"},
-        text,
-        tuple(tool for tool in added if isinstance(tool, Declaration)),
-        essential,
-        cache=block.get("cache_control"),
-    )
+    data = dict(block)
+    cache = data.pop("cache_control", None)
+    return Opaque(data, text, _added(changes) if changes else (), essential, cache=cache)
+
+
+def _added(changes: list[JSON]) -> tuple[Declaration, ...]:
+    tools = decode_tools([found for c in changes if (found := c["tool"].get("definition"))])
+    return tuple(tool for tool in tools if isinstance(tool, Declaration))
 
 
 def _words(content: Any) -> str:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
-from toolwire.core.messages import Message, Origin, Text, ToolResult
+from toolwire.core.messages import Message, Origin, Part, Text, ToolResult
 from toolwire.dialects.anthropic.blocks import decode_content, encode_block, encode_content
 from toolwire.dialects.anthropic.tools import NAME
 from toolwire.dialects.extras import extra_of, leftovers, restored
@@ -27,8 +27,9 @@ _FIELDS = frozenset({"role", "content"})
 _FORMS = {"user": "string", "system": "string", "assistant": "list"}
 
 
-def decode_messages(entries: Sequence[Any]) -> list[Message]:
+def decode_messages(entries: Sequence[Any], exact: bool = True) -> list[Message]:
     messages: list[Message] = []
+    results: tuple[Part, ...]
     after_results = split = False
     for index, entry in enumerate(entries):
         role, content = entry["role"], entry.get("content")
@@ -36,18 +37,17 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             raise InputError(
                 f"messages[{index}] has the role {role!r}. Use user, assistant or system."
             )
-        if type(content) is str and len(entry) == 2:
-            if role == "assistant":
-                messages.append(Message(role, (Text(content),), ORIGIN, {"_form": "string"}))
-                after_results = False
-                continue
-            if not after_results:
-                messages.append(Message(role, (Text(content),)))
-                continue
-        parts = decode_content(content)
+        is_text = type(content) is str
+        if is_text and len(entry) == 2 and not (exact and (after_results or role == "assistant")):
+            messages.append(Message(role, (Text(content),)))
+            after_results = False
+            continue
+        parts = decode_content(content, exact)
         extra = leftovers(entry, _FIELDS) if len(entry) > 2 or content is None else None
-        form = "string" if isinstance(content, str) else "list"
-        if role == "user" and (results := tuple([p for p in parts if type(p) is ToolResult])):
+        if role == "user" and ToolResult in map(type, parts):
+            results = (
+                parts if len(parts) == 1 else tuple([p for p in parts if type(p) is ToolResult])
+            )
             if after_results:
                 split, first = True, results[0]
                 results = (replace(first, extra=extra_of(first.extra, _apart=True)), *results[1:])
@@ -55,9 +55,9 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             if after_results := len(results) == len(parts):
                 continue
             parts, extra = tuple([part for part in parts if type(part) is not ToolResult]), None
-        elif form != _FORMS[role] and plain_text(parts) is not None:
-            extra = extra_of(extra, _form=form)
-        if after_results and role == "user":
+        elif exact and (form := "string" if is_text else "list") != _FORMS[role]:
+            extra = extra_of(extra, _form=plain_text(parts) is not None and form)
+        if exact and after_results and role == "user":
             extra = extra_of(extra, _apart=True)
         after_results = False
         messages.append(message_from(ORIGIN, role, parts, extra))

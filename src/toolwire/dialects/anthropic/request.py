@@ -20,18 +20,19 @@ from toolwire.dialects.turns import leading
 from toolwire.dialects.wire import flag, present
 
 _MODES: dict[str, Mode] = {"auto": "auto", "any": "any", "none": "none", "tool": "force"}
+_DEFAULTS = {"stream": False}
 
 
 def decode_request(body: JSON) -> Request:
     # Each field is taken out of `rest` as it is read, and what stays is the request's `extra`.
-    rest = set_aside(leftovers(body, {"messages"}), {"stream": False}) or {}
-    thinking = _take_section(rest, "thinking")
-    config, choice = _take_section(rest, "output_config"), _take_section(rest, "tool_choice")
+    rest = set_aside(leftovers(body, ("messages",)), _DEFAULTS) or {}
+    thinking, config = _take_section(rest, "thinking"), _take_section(rest, "output_config")
+    choice = _take_section(rest, "tool_choice")
     messages = decode_messages(body["messages"])
     if system := rest.pop("system", None):
         messages.insert(0, decode_system(system))
     effort_only = "effort" in config and thinking.get("type") != "adaptive"
-    effort, budget = _take_thinking(thinking, config)
+    effort, budget = _take_thinking(thinking, config) if thinking or config else (None, None)
     stop = rest.pop("stop_sequences", None)
     settings = Settings(
         stop=None if stop is None else (stop,) if isinstance(stop, str) else tuple(stop),
@@ -48,7 +49,9 @@ def decode_request(body: JSON) -> Request:
     return Request(
         messages=messages,
         model=rest.pop("model", None),
-        tools=decode_tools(rest.pop("tools", ()), rest.get("mcp_servers", ())),
+        tools=decode_tools(rest.pop("tools"), rest.get("mcp_servers", ()))
+        if "tools" in rest
+        else [],
         choice=_take_choice(choice) if choice else None,
         output=_take_format(config, "format", "/output_config/format", lost)
         or _take_format(rest, "output_format", "/output_format", lost),

@@ -27,7 +27,7 @@ _DEFAULTS = {"type": "custom", "strict": False, "defer_loading": False}
 
 def decode_tools(tools: Sequence[Any], servers: Sequence[JSON] = ()) -> list[Declaration | Builtin]:
     """An MCP toolset gets its entry in `servers` under the private key `_server`."""
-    named = {server.get("name"): server for server in servers}
+    named = {server.get("name"): server for server in servers} if servers else {}
     return [_decode(tool, named) for tool in tools]
 
 

@@ -34,7 +34,7 @@ _ROLES: dict[str, Role] = {
 }
 
 
-def decode_messages(entries: Sequence[Any]) -> list[Message]:
+def decode_messages(entries: Sequence[Any], exact: bool = True) -> list[Message]:
     messages: list[Message] = []
     previous, split = None, False
     for index, entry in _contents(entries):
@@ -47,7 +47,7 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             raise InputError(f"contents[{index}] has the role {word!r}. Use user or model.")
         parts = tuple([decode_part(part) for part in listed(entry.get("parts"))])
         if role == "assistant" == previous:
-            extra = extra_of(extra, _apart=True)
+            extra = extra_of(extra, _apart=exact)
         elif role == "user" and ToolResult in map(type, parts):
             results = tuple([part for part in parts if type(part) is ToolResult])
             messages.append(message_from(ORIGIN, "tool", results, extra))

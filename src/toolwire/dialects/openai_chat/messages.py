@@ -47,7 +47,7 @@ _MEDIA_KINDS = {"image_url": "image/*", "video_url": "video/*", "audio_url": "au
 _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav"}
 
 
-def decode_messages(entries: Sequence[Any]) -> list[Message]:
+def decode_messages(entries: Sequence[Any], exact: bool = True) -> list[Message]:
     messages: list[Message] = []
     results: list[Part] = []
     free_text: set[str] = set()
@@ -58,7 +58,7 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
                 for call in messages[-1].parts:
                     if type(call) is ToolCall and call.free_text:
                         free_text.add(call.id)
-            results.append(_decode_result(entry, free_text))
+            results.append(_decode_result(entry, free_text, exact))
             continue
         if results:
             messages.append(message_from(ORIGIN, "tool", tuple(results), None))
@@ -67,7 +67,7 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
         if len(entry) == 2 and role in _SPEAKERS and type(text := entry.get("content")) is str:
             messages.append(Message(role, (Text(text),)))
         elif role == "assistant":
-            parts = decode_assistant(entry)
+            parts = decode_assistant(entry, exact=exact)
             if entry.get("refusal"):
                 parts.append(Text(entry["refusal"], extra={"_refusal": True}))
             extra = (
@@ -75,32 +75,32 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
             )
             messages.append(message_from(ORIGIN, role, tuple(parts), extra))
         else:
-            messages.append(_decode_prompt(entry))
+            messages.append(_decode_prompt(entry, exact))
     if results:
         messages.append(message_from(ORIGIN, "tool", tuple(results), None))
     return messages
 
 
-def _decode_prompt(entry: JSON) -> Message:
+def _decode_prompt(entry: JSON, exact: bool) -> Message:
     role, extra = entry["role"], leftovers(entry, ("role", "content"))
-    if role == "developer":
+    if exact and role == "developer":
         extra = extra_of(extra, _role=role)
-    return message_from(ORIGIN, _ROLES[role], _decode_content(entry.get("content")), extra)
+    return message_from(ORIGIN, _ROLES[role], _decode_content(entry.get("content"), exact), extra)
 
 
-def decode_assistant(entry: JSON, *, cut: bool = False) -> list[Part]:
+def decode_assistant(entry: JSON, *, cut: bool = False, exact: bool = True) -> list[Part]:
     """The reasoning, content and calls of a message, in that order."""
     parts: list[Part] = []
     if not _REASONING.isdisjoint(entry):
         state = leftovers(picked(entry, _REASONING_FIELDS), ())
         parts += [Reasoning(reasoning_text(state), state)] if state else ()
     if (content := entry.get("content")) is not None:
-        parts += _decode_content(content)
+        parts += _decode_content(content, exact)
     for wire in entry.get("tool_calls") or ():
-        parts.append(_decode_call(wire, cut))
+        parts.append(_decode_call(wire, cut, exact))
     if (legacy := entry.get("function_call")) and legacy.get("name"):
         # Some servers repeat a call in the legacy field. Anything else there is a call too.
-        call = _decode_call({"function": legacy}, cut)
+        call = _decode_call({"function": legacy}, cut, exact)
         twins = [one.args for one in parts if type(one) is ToolCall and one.name == call.name]
         if not twins or call.args not in (*twins, {}, None):
             parts.append(call)
@@ -122,7 +122,7 @@ def thinking_text(chunk: JSON) -> str:
     return thinking if isinstance(thinking, str) else "".join(c.get("text", "") for c in thinking)
 
 
-def _decode_call(wire: JSON, cut: bool) -> ToolCall:
+def _decode_call(wire: JSON, cut: bool, exact: bool) -> ToolCall:
     if len(wire) == 3 and wire.get("type") == "function" and type(id := wire.get("id")) is str:
         fields = wire["function"]
         if len(fields) == 2 and type(text := fields.get("arguments")) is str and text[:1] == "{":
@@ -131,7 +131,9 @@ def _decode_call(wire: JSON, cut: bool) -> ToolCall:
     kind = "custom" if custom else "function"
     fields = wire[kind]
     inner = {kind: leftovers(fields, _FUNCTION_FIELDS)}
-    extra = extra_of(leftovers(wire, _CALL_FIELDS), picked(wire, ("index",)), **inner)
+    extra = extra_of(
+        leftovers(wire, _CALL_FIELDS), picked(wire, ("index",)) if exact else None, **inner
+    )
     return ToolCall(
         str(wire.get("id") or ""),
         fields["name"],
@@ -142,26 +144,30 @@ def _decode_call(wire: JSON, cut: bool) -> ToolCall:
     )
 
 
-def _decode_result(entry: JSON, free_text: set[str]) -> ToolResult:
+def _decode_result(entry: JSON, free_text: set[str], exact: bool) -> ToolResult:
     call_id, name = entry.get("tool_call_id") or "", entry.get("name") or ""
     content = entry.get("content")
     if type(content) is str and len(entry) == 3 and call_id and not free_text:
         return ToolResult(call_id, "", (Text(content),))
     extra = leftovers(entry, _RESULT_FIELDS)
-    if name and entry["role"] == "tool":
+    if exact and name and entry["role"] == "tool":
         extra = extra_of(extra, {"name": name})
-    parts = _decode_content(arguments_text(content) if type(content) is dict else content)
+    parts = _decode_content(arguments_text(content) if type(content) is dict else content, exact)
     return ToolResult(call_id, name, parts, free_text=call_id in free_text, extra=extra)
 
 
-def _decode_content(content: Any) -> tuple[Any, ...]:
+def _decode_content(content: Any, exact: bool) -> tuple[Any, ...]:
     if isinstance(content, str):
         return (Text(content),)
-    return () if content is None else tuple([_decode_part(p, len(content) == 1) for p in content])
+    if content is None:
+        return ()
+    return tuple([_decode_part(wire, exact and len(content) == 1) for wire in content])
 
 
 def _decode_part(wire: JSON, alone: bool) -> Part:
     kind = wire["type"]
+    if kind == "text" and len(wire) == 2 and not alone:
+        return Text(wire[kind])
     value, cache = wire.get(kind), wire.get("cache_control")
     rest = leftovers(wire, ("type", kind, "cache_control"))
     if kind in ("text", "refusal"):

@@ -61,7 +61,7 @@ _TELLING_RESULTS = ("output", "outputs", "results", "result", "error")
 _ESSENTIAL = ("item_reference", "compaction")
 
 
-def decode_messages(entries: Sequence[Any]) -> list[Message]:
+def decode_messages(entries: Sequence[Any], exact: bool = True) -> list[Message]:
     messages: list[Message] = []
     hosted: set[Any] = set()
 
@@ -78,7 +78,7 @@ def decode_messages(entries: Sequence[Any]) -> list[Message]:
         elif role == "tool":
             messages.append(message_from(ORIGIN, role, tuple(map(_decode_result, run)), None))
         else:
-            messages += [_decode_message(item, role) for item in run]
+            messages += [_decode_message(item, role, exact) for item in run]
     return messages
 
 
@@ -98,16 +98,13 @@ def _role(item: JSON) -> Role:
     return "user" if from_client and kind != "mcp_list_tools" else "assistant"
 
 
-def _decode_message(item: JSON, role: Role) -> Message:
+def _decode_message(item: JSON, role: Role, exact: bool) -> Message:
     if _kind(item) != "message":
         return message_from(ORIGIN, role, (_decode_opaque(item),), None)
-    extra = None
-    if len(item) > 2 or role == "system":
-        extra = extra_of(
-            leftovers(item, _MESSAGE_FIELDS),
-            picked(item, ("type", *_IDENTITY)),
-            _role=role == "system" and item["role"],
-        )
+    extra = leftovers(item, _MESSAGE_FIELDS) if len(item) > 2 else None
+    if exact and (len(item) > 2 or role == "system"):
+        stated = picked(item, ("type", *_IDENTITY))
+        extra = extra_of(extra, stated, _role=role == "system" and item["role"])
     return message_from(ORIGIN, role, tuple(decode_content(item["content"])), extra)
 
 
