@@ -101,6 +101,16 @@ def test_p11_the_costliest_tools_are_relaxed(optionals, relaxed):
     assert "strict-budget" not in codes(port(chat(tools=tools), ANTHROPIC, "claude-opus-5-6"))
 
 
+def test_a_deferred_tool_leaves_the_strict_budget_to_an_offered_one():
+    tools = [
+        {"name": name, "input_schema": obj(**{f"p{k}": TEXT for k in range(width)}), "strict": True}
+        for name, width in (("deferred", 10), ("offered", 20))
+    ]
+    tools[0]["defer_loading"] = True
+    notes = tw.convert(tools, ANTHROPIC, model=OLD_CLAUDE).notes
+    assert [note.tool for note in notes if note.code == "strict-budget"] == ["deferred"]
+
+
 def test_p11_the_output_schema_is_served_first():
     wide = obj(**{f"p{k}": TEXT for k in range(20)})
     output = {"type": "json_schema", "json_schema": {"name": "o", "schema": wide}}

@@ -24,6 +24,8 @@ class Lowering(Struct):
     strict: bool
     #: Why strict mode was asked for and is not used, and the code of that note.
     refusal: tuple[str, str] | None = None
+    #: Its tool is deferred, so the model may never see it.
+    deferred: bool = False
 
 
 def lower_for(
@@ -54,7 +56,7 @@ def lower_for(
 def spend_budgets(profile: Profile, tools: Collection[Lowering], output: Lowering | None) -> bool:
     """Keep as many schemas strict as the budgets allow: the output's first, then the cheapest.
 
-    Says whether any schema was subject to a budget.
+    Deferred tools come last. Says whether any schema was subject to a budget.
     """
     limits = (profile.max_strict_tools, profile.max_strict_optionals, profile.max_strict_unions)
     if not (tools or output) or limits == (None, None, None):
@@ -72,9 +74,9 @@ def spend_budgets(profile: Profile, tools: Collection[Lowering], output: Lowerin
     if all(map(le, map(sum, zip(*map(costs, strict), strict=True)), room)):
         return True
 
-    def rank(each: Lowering) -> tuple[bool, float, str]:
+    def rank(each: Lowering) -> tuple[bool, bool, float, str]:
         share = sum(cost / (left or 1) for cost, left in zip(costs(each), room, strict=True))
-        return each is not output, share, each.owner
+        return each is not output, each.deferred, share, each.owner
 
     for each in sorted(strict, key=rank):
         rest = [left - cost for left, cost in zip(room, costs(each), strict=True)]

@@ -157,6 +157,7 @@ class Toolset:
             lowerings[key] = lower_for(
                 profile, schema, tool.strict, owner, rules, profile.strict_reencodes
             )
+            lowerings[key].deferred = tool.deferred
         return lowerings
 
     def _fit(self, tool: Declaration, name: str, lowering: Lowering | None) -> FittedTool:
