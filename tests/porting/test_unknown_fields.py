@@ -1,13 +1,29 @@
 """A field that we have never heard of is kept or noted, wherever it stands."""
 
+import copy
 import json
+from functools import reduce
+from operator import getitem
 
 import anthropic
 import openai
 import pytest
 
 import toolwire as tw
-from tests.porting.payloads import ALL, ANTHROPIC, CHAT, GEMINI, RESPONSES, chat, claude, obj
+from tests.porting.payloads import (
+    ALL,
+    ANTHROPIC,
+    CHAT,
+    GEMINI,
+    OTHERS,
+    RESPONSES,
+    USER,
+    calls,
+    chat,
+    claude,
+    obj,
+    result,
+)
 
 NEW = {"novelty": "x"}
 FORMAT = {"name": "answer", "schema": obj(), "strict": True}
@@ -79,3 +95,27 @@ def test_an_argument_that_an_sdk_marks_as_not_given_is_absent(target):
 def test_a_chat_tool_is_no_built_in_of_anthropics():
     with pytest.raises(tw.errors.InputError, match=r"`tools` is not valid anthropic.*OpenAI's"):
         tw.convert(chat(), GEMINI, source=ANTHROPIC)
+
+
+@pytest.mark.parametrize("dialect", [CHAT, RESPONSES, ANTHROPIC])
+def test_one_that_starts_with_an_underscore_is_kept_or_noted_in_its_own_dialect(dialect):
+    said = {"role": "assistant", "content": "Done."}
+    usual = tw.convert(chat(calls(("c1", "a")), result("c1"), said, USER), dialect).payload
+    field = "input" if dialect == RESPONSES else "messages"
+    for place in [(), ("tools", 0), *((field, n) for n in range(len(usual[field])))]:
+        given = copy.deepcopy(usual)
+        reduce(getitem, place, given)["_id"] = 7
+        assert tw.convert(given, dialect, source=dialect).payload == given
+        given["tools"][1].get("function", given["tools"][1])["name"] = "illegal name"
+        converted = tw.convert(given, dialect, source=dialect)
+        noted = [note.tool or note.path for note in converted.notes if "_id" in note.message]
+        path = "a" if "tools" in place else "".join(f"/{step}" for step in place)
+        assert noted == ([] if '"_id"' in json.dumps(converted.payload) else [path])
+
+
+@pytest.mark.parametrize("target", OTHERS)
+def test_an_older_chat_field_is_noted_as_overruled_by_the_newer(target):
+    both = chat(max_tokens=10, max_completion_tokens=2000, functions=[{"name": "c"}])
+    said = {note.path: note.message for note in tw.convert(both, target).notes}
+    assert said["/max_tokens"].startswith("max_completion_tokens is given too")
+    assert said["/functions"].startswith("tools is given too")

@@ -23,7 +23,7 @@ from toolwire.dialects.extras import spelt
 from toolwire.dialects.parsing import decode_own_request, parse
 from toolwire.dialects.replies import is_own
 from toolwire.dialects.sdk_objects import plain, without_unset
-from toolwire.porting.extras import dropped_fields
+from toolwire.porting.extras import dropped_fields, unwritten_fields
 from toolwire.porting.item_tools import as_items, items_as_calls
 from toolwire.porting.names import matcher
 from toolwire.porting.places import placed_in_reply, regrouping, relocated
@@ -204,7 +204,7 @@ def _within_dialect(
         return fitted, {**payload, "model": profile.model} if named else payload
     if profile.prefix_bound and any(n.tool or n.path.startswith("/messages") for n in changes):
         fitted, body, found = _fit(request, plan_for(request, without(profile, "replay_reasoning")))
-    notes += found + layout
+    notes += found + layout + unwritten_fields(request, found)
     return fitted, body
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, merge, nested
-from toolwire.core.messages import Media, Part, Text
+from toolwire.core.messages import Media, Part, Text, ToolResult
 from toolwire.core.notes import Note
 from toolwire.core.requests import Request
+from toolwire.core.tools import Declaration
 from toolwire.dialects.extras import PRIVATE, leftovers
 from toolwire.dialects.field_tools import TOOL_FIELDS
 from toolwire.profiles.models import vendor_of
@@ -21,6 +24,8 @@ _HOLDERS = frozenset(
     | {"functionCall", "functionResponse", "inlineData", "fileData"}
 )
 _BREAKPOINT = "prompt_cache_breakpoint"
+# Chat's older fields, which are left unread only beside the newer ones.
+_OVERRULED = {"max_tokens": "max_completion_tokens", "functions": "tools"}
 
 
 def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> list[Note]:
@@ -29,6 +34,23 @@ def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> li
         return []
     text = f"Left out {', '.join(names)}, which only the provider it was written for can read."
     return [Note("field-dropped", "dropped", path, text, tool)]
+
+
+def unwritten_fields(request: Request, notes: list[Note]) -> list[Note]:
+    """Notes for the caller's fields that start with `_`, which `restored` leaves out."""
+    # Where another provider's fields were left out, `notes` name these too.
+    said = {(note.path, note.tool) for note in notes if note.code == "field-dropped"}
+    holders: list[tuple[Any, str, str | None]] = [(request, "", None)]
+    holders += [(tool, "", tool.name) for tool in request.tools if type(tool) is Declaration]
+    for index, message in enumerate(request.messages):
+        inner = [one for part in message.parts if type(part) is ToolResult for one in part.parts]
+        holders += [(one, f"/messages/{index}", None) for one in (message, *message.parts, *inner)]
+    return [
+        Note("field-dropped", "dropped", path, f"Left out {key}, since it starts with `_`.", tool)
+        for holder, path, tool in holders
+        for key in holder.extra or ()
+        if key.startswith("_") and key not in PRIVATE and (path, tool) not in said
+    ]
 
 
 def _field_names(extra: JSON) -> list[str]:
@@ -81,6 +103,8 @@ def _carried(extra: JSON, request: Request, profile: Profile, notes: list[Note])
         elif key not in PRIVATE and key not in TOOL_FIELDS:
             inner = f" ({', '.join(value)})" if value and isinstance(value, dict) else ""
             text = f"{profile.dialect} has no equivalent of {key}{inner}."
+            if request.dialect == "openai-chat" and key in _OVERRULED:
+                text = f"{_OVERRULED[key]} is given too, and is sent in place of {key}."
             notes.append(Note("field-dropped", "dropped", pointer("", key), text))
     return kept | moved
 
