@@ -193,6 +193,7 @@ def test_tools_in_memory():
         ([], {}, "nothing to audit"),
         ([[]], {}, "no tools"),
         ([[tool()]], {"to": "openai"}, "two dialects"),
+        ([[tool()]], {"to": [["gemini"]]}, "is unknown"),
         ([[tool()]], {"samples": {"u": {}}}, "'u', which is not declared"),
     ],
 )

@@ -36,7 +36,7 @@ def audit(
     ('ship', ['files.read'])
     """
     names = [to] if isinstance(to, str) else list(to) or _main_targets()
-    profiles = {name: target_profile(name) for name in names}
+    profiles = {name: target_profile(str(name)) for name in names}
     tools = [tools] if isinstance(tools, str | os.PathLike) else list(tools)
     if not sources and not tools:
         raise InputError("There is nothing to audit. Name a file of tools, requests or Python.")
