@@ -20,7 +20,7 @@ WORKLOADS = {
     "convert-short": ("Convert 1 tool and 4 messages", 2),
     "convert-recorded": ("Convert recorded requests", 2),
 }
-OURS = ("toolwire", "bare", "unfitted")
+OURS = ("toolwire", "bare", "unfitted", "checked")
 COLOURS = ("#0072b2", "#56b4e9", "#d55e00", "#009e73")
 
 

@@ -35,6 +35,7 @@ CONTENDERS = {
     "llm-rosetta": ["llm-rosetta"],
     "bare": ["aiohttp", "msgspec"],
     "unfitted": [f"--editable={ROOT}"],
+    "checked": [f"--editable={ROOT}"],
 }
 CONVERTERS = ("llm-rosetta", "unfitted")
 # A worker's whole environment: no key, proxy or tracing, and nothing fetched from elsewhere.
@@ -54,6 +55,8 @@ ENVIRONMENT = dict.fromkeys(
 
 
 def takes_part(contender, workload):
+    if contender == "checked":
+        return workload in ("convert-unseen", "convert-recorded")
     if workload.startswith("convert"):
         return contender in ("toolwire", "litellm", *CONVERTERS)
     if workload.endswith("-async"):  # The other peers are built on these.
