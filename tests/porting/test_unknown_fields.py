@@ -2,6 +2,7 @@
 
 import copy
 import json
+import traceback
 from functools import reduce
 from operator import getitem
 
@@ -90,6 +91,12 @@ def test_it_is_noted_in_a_sound_and_in_a_remote_server():
 def test_an_argument_that_an_sdk_marks_as_not_given_is_absent(target):
     marked = chat(temperature=anthropic.omit, top_p=openai.NOT_GIVEN)
     assert tw.convert(marked, target) == tw.convert(chat(), target)
+
+
+def test_such_a_mark_is_not_blamed_for_another_fault():
+    with pytest.raises(tw.InputError, match=r"messages\[1\]") as raised:
+        tw.convert(chat({"content": "No role."}, top_p=openai.omit), ANTHROPIC)
+    assert "Omit" not in "".join(traceback.format_exception(raised.value))
 
 
 def test_a_chat_tool_is_no_built_in_of_anthropics():

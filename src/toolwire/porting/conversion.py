@@ -86,9 +86,8 @@ def convert(
         return _reply(reply, profile)
     except InputError:
         # An SDK's mark for "not given" is no JSON, so it need only be sought after a failure.
-        if isinstance(payload, dict) and len(given := without_unset(payload)) < len(payload):
-            return convert(given, to, source=source, model=model)
-        raise
+        if not isinstance(payload, dict) or len(given := without_unset(payload)) == len(payload):
+            raise
     except NotPortable:
         # Where the model was ours to choose, another of the dialect's may take the request.
         for name in profile.alternatives if kind == "request" and model is None else ():
@@ -98,6 +97,7 @@ def convert(
         raise
     except RecursionError:
         raise InputError("The payload is nested too deeply to convert.") from None
+    return convert(given, to, source=source, model=model)
 
 
 def _own_tools(payload: Any) -> list[Declaration | Builtin]:
