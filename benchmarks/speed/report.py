@@ -35,6 +35,8 @@ def row(workload, dialect, figures):
 
 def line(row):
     goal = f"{'MISSED' if row['missed'] else 'goal'} {WORKLOADS[row['workload']][1]}x"
+    if row["ratio"] is None and not row["missed"]:
+        goal = "no peer"
     figures = " | ".join(
         f"{name} {one['error'][:200]}"
         if "error" in one

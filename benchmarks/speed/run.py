@@ -154,7 +154,24 @@ def arguments():
     parser.add_argument("--json", type=Path, help="write every figure here")
     parser.add_argument("--svg", type=Path, help="write the chart here")
     parser.add_argument("--docs", action="store_true", help="rewrite docs/speed.md and speed.svg")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.repeats < 1:
+        parser.error("--repeats must be 1 or more.")
+    for path in filter(None, (options.json, options.svg)):
+        if not path.parent.is_dir():
+            parser.error(f"{path.parent} is no folder. Make it first.")
+    has_traffic = Path(ENVIRONMENT["TOOLWIRE_CORPUS"], "traffic").is_dir()
+    if "convert-recorded" in options.workloads and not has_traffic:
+        lack = "convert-recorded needs TOOLWIRE_CORPUS to name the folder that holds traffic/."
+        if options.workloads != list(report.WORKLOADS):
+            parser.error(lack)
+        print(f"{lack} Leaving it out.")
+        options.workloads.remove("convert-recorded")
+    for workload in options.workloads:
+        field = [name for name in CONTENDERS if name != "toolwire" and takes_part(name, workload)]
+        if options.contenders != ["toolwire"] and set(field).isdisjoint(options.contenders):
+            print(f"{workload} runs toolwire alone. Its contenders are {', '.join(field)}.")
+    return options
 
 
 def main(options):
@@ -162,10 +179,6 @@ def main(options):
         {},
         {"machine": machine(), "repeats": options.repeats, "versions": {}, "rows": []},
     )
-    traffic = Path(ENVIRONMENT["TOOLWIRE_CORPUS"], "traffic")
-    if "convert-recorded" in options.workloads and not traffic.is_dir():
-        print("Leaving out convert-recorded: TOOLWIRE_CORPUS names no recorded traffic.")
-        options.workloads.remove("convert-recorded")
     for name in dict.fromkeys(["toolwire", *options.contenders]):
         if any(takes_part(name, workload) for workload in options.workloads):
             pythons[name], versions = install(name, options.home)
