@@ -90,7 +90,10 @@ def test_it_is_noted_in_a_sound_and_in_a_remote_server():
 @pytest.mark.parametrize("target", ALL)
 def test_an_argument_that_an_sdk_marks_as_not_given_is_absent(target):
     marked = chat(temperature=anthropic.omit, top_p=openai.NOT_GIVEN)
+    marked["tools"][0]["function"]["strict"] = openai.omit
+    marked["messages"] = [USER | {"name": openai.omit}]
     assert tw.convert(marked, target) == tw.convert(chat(), target)
+    assert tw.convert(marked["tools"], target) == tw.convert(chat()["tools"], target)
 
 
 def test_such_a_mark_is_not_blamed_for_another_fault():

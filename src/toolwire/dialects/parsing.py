@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError
 
 from toolwire.core.errors import BadReplyError, InputError
 from toolwire.core.json import JSON, loads, valid_text
@@ -25,6 +25,7 @@ from toolwire.dialects.streams import ReplyReader
 from toolwire.dialects.wire import frame
 
 _MOST_SUSPECTS = 100
+_BLANKS: tuple[Any, ...] = (None, "", [])
 _ANSWER_FIELDS = ("choices", "output", "content", "candidates")
 
 
@@ -171,6 +172,24 @@ def decode_own_messages(entries: Sequence[Any], reader: Codec, exact: bool) -> l
         raise _malformed(reader, entries, error) from None
 
 
+def _entry_fault(reader: Codec, entry: Any, error: Exception) -> str:
+    """As `fault`, naming the field of `entry` without which it would be read."""
+    if not isinstance(entry, dict):
+        return "it must be an object"
+    if isinstance(error, KeyError) and error.args == (role := entry.get("role"),):
+        return f"it has the role {role!r:.60}. Use one such as user or assistant"
+    if not isinstance(error, TypeError | AttributeError | ValidationError):
+        return fault(error)
+    # msgspec says which types, but its path is into our own data.
+    types = f" ({str(error).partition(' - at ')[0]})" * isinstance(error, ValidationError)
+    for name in islice(entry, _MOST_SUSPECTS):
+        for blank in _BLANKS:
+            with suppress(InputError, *MISSHAPEN):
+                reader.decode_messages([{**entry, name: blank}])
+                return f"`{name}`, or a field inside it, has the wrong type{types}"
+    return fault(error)
+
+
 def _malformed(reader: Codec, entries: Any, error: Exception) -> InputError:
     """The error for a payload that did not decode. It names the first bad message, if any."""
     field, invalid = reader.MESSAGES_FIELD, f"is not valid {reader.NAME}"
@@ -178,7 +197,9 @@ def _malformed(reader: Codec, entries: Any, error: Exception) -> InputError:
         try:
             reader.decode_messages([entry])
         except MISSHAPEN as its_error:
-            return InputError(f"{field}[{number}] {invalid}: {fault(its_error)}.")
+            return InputError(
+                f"{field}[{number}] {invalid}: {_entry_fault(reader, entry, its_error)}."
+            )
     # Of the dialects, only Responses and Gemini take anything but a list.
     if field == "messages" and not isinstance(entries, list | tuple):
         return InputError(f"The request {invalid}: `messages` must be a list.")

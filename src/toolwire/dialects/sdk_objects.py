@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from toolwire.core.errors import InputError
-from toolwire.core.json import JSON, dumps
+from toolwire.core.json import dumps
 from toolwire.dialects.guards import MISSHAPEN, fault
 
 # The classes by which the official SDKs mark an argument as not given.
@@ -34,8 +34,13 @@ def plain(value: Any) -> Any:
         ) from None
 
 
-def without_unset(arguments: JSON) -> JSON:
-    return {key: value for key, value in arguments.items() if type(value).__name__ not in _UNSET}
+def without_unset(value: Any) -> Any:
+    """`value` less each field, at any depth, that an SDK marks as not given."""
+    if isinstance(value, dict):
+        return {k: without_unset(v) for k, v in value.items() if type(v).__name__ not in _UNSET}
+    if isinstance(value, list):
+        return [without_unset(item) for item in value]
+    return tuple(map(without_unset, value)) if isinstance(value, tuple) else value
 
 
 def wire_json(value: Any) -> bytes:

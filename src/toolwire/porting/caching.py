@@ -72,6 +72,9 @@ def fit_markers(
     markers = [marker for message in messages for marker in _markers(message.parts)]
     first = sum(1 for message in messages[: history.instructions] for _ in _markers(message.parts))
     fitted = _within_limit([*markers, whole] if whole else markers, first, on_tools, profile, notes)
+    if None in fitted:
+        in_instructions = history.instructions == 1 and None not in fitted[first:]
+        notes.append(_dropped(profile, "/messages/0" if in_instructions else "/messages"))
     replacements = iter(fitted)
     for index, message in enumerate(messages):
         if any(_markers(message.parts)):
@@ -87,8 +90,6 @@ def _within_limit(
     excess = max(len(markers) + len(on_tools) - profile.max_cache_markers, 0)
     last = len(markers) - 1
     gone = set([*range(first, last), *range(min(first, last)), last][:excess])
-    if gone:
-        notes.append(_dropped(profile, "/messages"))
     short = any(marker.get("ttl") != "1h" for marker in on_tools)
     fitted: list[JSON | None] = []
     for index, marker in enumerate(markers):

@@ -26,7 +26,7 @@ from toolwire.dialects.sdk_objects import plain, without_unset
 from toolwire.porting.extras import dropped_fields, unwritten_fields
 from toolwire.porting.item_tools import as_items, items_as_calls
 from toolwire.porting.names import matcher
-from toolwire.porting.places import placed_in_reply, regrouping, relocated
+from toolwire.porting.places import placed_in_reply, regrouping, relocated, relocated_refusal
 from toolwire.porting.plan import Fitted, Plan
 from toolwire.porting.prepared import plan_for, prepared, within_limits, without
 from toolwire.porting.replies import fit_reply, in_legacy_field
@@ -86,7 +86,10 @@ def convert(
         return _reply(reply, profile)
     except InputError:
         # An SDK's mark for "not given" is no JSON, so it need only be sought after a failure.
-        if not isinstance(payload, dict) or len(given := without_unset(payload)) == len(payload):
+        given = payload
+        with suppress(RecursionError):
+            given = without_unset(payload)
+        if given is payload or given == payload:
             raise
     except NotPortable:
         # Where the model was ours to choose, another of the dialect's may take the request.
@@ -142,7 +145,10 @@ def _request(
         request = decode_own_request(payload := plain(within_limits(payload)), reader)
         fitted, body = _within_dialect(payload, request, profile, notes)
     else:
-        request, plan, shared = prepared(payload, reader, profile)
+        try:
+            request, plan, shared = prepared(payload, reader, profile)
+        except NotPortable as error:
+            raise relocated_refusal(error, payload, reader) from None
         fitted, body, found = _fit(request, plan, shared)
         notes += found
         if request.stream and "stream" not in body:
@@ -249,6 +255,10 @@ def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
     declared = read_tools(payload)
     plan = Plan(_as_written(profile) if same else profile, declared)
     converted = _fit_tools(declared, plan, source or profile.dialect)
+    if not listed and "model" in payload and "tools" in payload:
+        rest = ", ".join(key for key in payload if key != "tools")
+        text = f"There are no messages, so only the tools are converted. Left out {rest}."
+        converted.notes.append(Note("field-dropped", "dropped", "", text))
     spelt_right = same and all(tools_dialect([tool]) for tool in payload)
     if spelt_right and not _are_needed(list(plan.notes), profile):
         return Converted(payload, [], profile.model, converted._way_back)

@@ -204,8 +204,8 @@ class MessageFitter:
     ) -> ToolResult:
         profile = self._profile
         parts: list[Text | Media | Opaque] = []
-        # Output that is the empty string is accepted, unlike an empty block or list of blocks.
-        silent = result.parts == _SILENCE and "_form" not in (result.extra or ())
+        # No output, or the empty string, is accepted, unlike an empty block or list of blocks.
+        silent = result.parts in ((), _SILENCE) and "_form" not in (result.extra or ())
         for given in () if silent and not profile.blank_text else result.parts:
             part = self._part(given, own, own, fit, moved)
             if type(part) is Media and not fits_in_result(part, profile, result.is_error):

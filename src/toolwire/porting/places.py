@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -9,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON
 from toolwire.core.messages import Message
 from toolwire.core.notes import Note
@@ -18,6 +20,9 @@ from toolwire.dialects.sdk_objects import plain
 from toolwire.porting.extras import dropped_fields
 from toolwire.profiles.profile import Profile
 
+_GROUPING = ("openai-responses", "gemini")
+_GROUP = "function_declarations"
+
 
 def relocated(
     notes: Sequence[Note], payload: JSON, messages: Sequence[Message], reader: Codec
@@ -25,11 +30,14 @@ def relocated(
     """`notes`, with paths into `payload` in place of paths into the decoded request."""
     places: list[str] | None = None
     moved = []
+    tool_ends: list[int] | None = None
     for note in notes:
         head, _, rest = note.path[1:].partition("/")
         path = note.path
         if note.tool is not None:
             pass
+        elif head == "tools" and (tool_ends := tool_ends or _tool_ends(payload, reader)):
+            path = _at_entry(path, tool_ends)
         elif head == "messages" and rest.isdigit():
             places = places or _message_places(payload, messages, reader)
             path = places[int(rest)]
@@ -43,8 +51,39 @@ def relocated(
             path = _find(payload, path[1:], reader) or f"/{usual}"
         elif found := _find(payload, head, reader):
             path = f"{found}/{rest}" if rest else found
+        elif head not in payload and _snake(head) in payload:
+            path = path.replace(head, _snake(head), 1)
         moved.append(note if path == note.path else replace(note, path=path))
     return moved
+
+
+def relocated_refusal(error: NotPortable, payload: JSON, reader: Codec) -> NotPortable:
+    """`error`, with its opening path to a tool as one into `payload`."""
+    ends = str(error).startswith("/tools/") and _tool_ends(payload, reader)
+    return NotPortable(_at_entry(str(error), ends), feature=error.feature) if ends else error
+
+
+def _at_entry(text: str, ends: list[int]) -> str:
+    return re.sub(r"^/tools/(\d+)", lambda at: f"/tools/{bisect_right(ends, int(at[1]))}", text)
+
+
+def _tool_ends(payload: JSON, reader: Codec) -> list[int]:
+    """Where an entry can be a group of tools, how many there are up to the end of each."""
+    if reader.NAME in _GROUPING and isinstance(entries := payload.get("tools"), list | tuple):
+        return list(accumulate(map(_tool_count, entries)))
+    return []
+
+
+def _tool_count(entry: Any) -> int:
+    """How many tools it decodes to. Decoding again would undo the cache of plans."""
+    entry = entry if type(entry) is dict else plain(entry)
+    if "type" in entry:
+        return len(entry["tools"]) if entry["type"] == "namespace" else 1
+    return sum(
+        len(value) if _snake(key) == _GROUP and isinstance(value, list | tuple) else 1
+        for key, value in entry.items()
+        if value is not None
+    )
 
 
 def placed_in_reply(notes: Sequence[Note], reply: Reply) -> list[Note]:
@@ -123,10 +162,20 @@ def _find(payload: JSON, name: str, reader: Codec) -> str | None:
     """The first of the places for `name` that `payload` has."""
     for place in reader.PLACES.get(name, "").split():
         value: Any = payload
+        path = ""
         for key in place.split("/"):
             if value is not None and not isinstance(value, dict):
                 value = plain(value)
-            value = value.get(key) if isinstance(value, dict) else None
+            if isinstance(value, dict):
+                key = key if key in value else _snake(key)
+                value, path = value.get(key), f"{path}/{key}"
+            else:
+                value = None
         if value is not None:
-            return f"/{place}"
+            return path
     return None
+
+
+def _snake(key: str) -> str:
+    """Gemini's other spelling of a field."""
+    return key if key.islower() else re.sub("(?=[A-Z])", "_", key).lower()

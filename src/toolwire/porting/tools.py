@@ -176,6 +176,11 @@ class Toolset:
                 code, why = lowering.refusal
                 text = f"{why}, so this tool is not strict. Its arguments need checking."
                 notes.append(Note(code, "relaxed", "", text, tool.name))
+            elif unsaid and _is_strict_unasked(tool) and tool.dialect != profile.dialect:
+                text = f"{tool.dialect} makes it strict unasked, and {profile.label} does not."
+                notes.append(
+                    Note("strict-unavailable", "relaxed", "", f"{text} Set `strict`.", tool.name)
+                )
         if name != tool.name:
             wire = replace(wire, name=name)
             text = f"It is sent to {profile.label} as {name!r}."
@@ -220,6 +225,12 @@ class Toolset:
             text = "It is declared from the start, not deferred."
             notes.append(_rewritten(tool, "tool-undeferred", text))
         return replace(wire, description="\n\n".join(filter(None, words)), examples=tuple(examples))
+
+
+def _is_strict_unasked(tool: Declaration) -> bool:
+    """Whether it came from Responses without `strict`, and with a schema written for that mode."""
+    omitted = tool.extra is not None and "_strict_omitted" in tool.extra
+    return omitted and tool.schema.get("additionalProperties") is False
 
 
 def _rewritten(tool: Declaration, code: str, text: str) -> Note:

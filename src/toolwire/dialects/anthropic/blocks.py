@@ -101,7 +101,7 @@ def _decode_result(block: JSON, exact: bool) -> ToolResult:
     if not isinstance(content, str):
         if not _OF_A_RESULT.issuperset(map(type, parts)):
             raise InputError("A tool_result holds a call, a result or thinking. Send it as text.")
-        if exact and plain_text(parts) is not None:
+        if exact and (content == [] or plain_text(parts) is not None):
             rest["_form"] = "list"
     return ToolResult(
         block.get("tool_use_id") or "",

@@ -16,8 +16,7 @@ PLACES = {
     "tool_choice": "toolConfig",
     "output": "generationConfig/responseJsonSchema generationConfig/responseSchema"
     " generationConfig/responseMimeType",
-    "instructions": "systemInstruction system_instruction "
-    "config/systemInstruction config/system_instruction",
+    "instructions": "systemInstruction config/systemInstruction",
     "reply/message": "candidates/0/content",
     "reply/stop": "candidates/0/finishReason",
 }
