@@ -25,7 +25,10 @@ _HOLDERS = frozenset(
 )
 _BREAKPOINT = "prompt_cache_breakpoint"
 # Chat's older fields, which are left unread only beside the newer ones.
-_OVERRULED = {"max_tokens": "max_completion_tokens", "functions": "tools"}
+_OVERRULED = {
+    "/max_tokens": "max_completion_tokens is given too, and its value is the one sent.",
+    "/functions": "tools is given too, and is sent in place of functions.",
+}
 
 
 def dropped_fields(extra: JSON | None, path: str, tool: str | None = None) -> list[Note]:
@@ -74,7 +77,8 @@ def fit_extra(request: Request, profile: Profile, needed: JSON, notes: list[Note
     if not (extra := request.extra):
         return fields or None
     for path in extra.get("_unread", ()):
-        notes.append(Note("field-dropped", "dropped", path, "This field is unknown, so left out."))
+        text = _OVERRULED.get(path, "This field is unknown, so left out.")
+        notes.append(Note("field-dropped", "dropped", path, text))
     if request.dialect not in (None, profile.dialect):
         if request.server_state:
             raise NotPortable(
@@ -103,8 +107,8 @@ def _carried(extra: JSON, request: Request, profile: Profile, notes: list[Note])
         elif key not in PRIVATE and key not in TOOL_FIELDS:
             inner = f" ({', '.join(value)})" if value and isinstance(value, dict) else ""
             text = f"{profile.dialect} has no equivalent of {key}{inner}."
-            if request.dialect == "openai-chat" and key in _OVERRULED:
-                text = f"{_OVERRULED[key]} is given too, and is sent in place of {key}."
+            if request.dialect == "openai-chat":
+                text = _OVERRULED.get(f"/{key}", text)
             notes.append(Note("field-dropped", "dropped", pointer("", key), text))
     return kept | moved
 

@@ -21,8 +21,14 @@ from toolwire.dialects.wire import flag
 def decode_request(body: JSON) -> Request:
     rest = leftovers(body, ("model", "messages")) or {}
     spellings, limit_field = [], "max_completion_tokens"
-    if "max_tokens" in rest and limit_field not in rest:
-        spellings.append(limit_field := "max_tokens")
+    lost: list[str] = []
+    if "max_tokens" in rest:
+        spellings.append("max_tokens")
+        if limit_field in rest:
+            del rest["max_tokens"]
+            lost.append("/max_tokens")
+        else:
+            limit_field = "max_tokens"
     if rest.get("tool_choice") == "any":
         spellings.append("choice-any")
     if rest.get("stream") and not _take_stream_usage(rest):
@@ -35,7 +41,6 @@ def decode_request(body: JSON) -> Request:
         None if rest.get("reasoning_effort") == "default" else rest.pop("reasoning_effort", None)
     )
     settings, stated = shared.decode_common(rest, limit_field, effort)
-    lost: list[str] = []
     if output := shared.decode_output(rest.get("response_format"), "/response_format", lost):
         del rest["response_format"]
     elif rest.get("response_format") == {"type": "text"}:
