@@ -1,5 +1,6 @@
 import copy
 
+import openai
 import pytest
 
 from tests.audit.samples import TEXT, USER, codes, holding, many, target, tool
@@ -222,3 +223,10 @@ def test_a_limit_that_would_be_lost_blocks_the_port():
     found = target({"messages": USER, "max_tokens": 99, "tools": [LIMITED]}, "gemini")
     (error,) = [each for each in found.findings if each.severity == "error"]
     assert (error.path, error.message.partition(":")[0]) == ("/tools", "allowed_domains")
+
+
+def test_strict_mode_that_responses_applies_unasked_counts_as_lost():
+    schema = {"type": "object", "properties": {}, "additionalProperties": False}
+    tools = [{"type": "function", "name": "a", "parameters": schema}]
+    report = audit({"input": "Go.", "tools": tools, "temperature": openai.omit}, to="anthropic")
+    assert [one.strict for one in report.targets["anthropic"].declarations] == ["lost"]

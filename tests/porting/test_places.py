@@ -45,6 +45,8 @@ def test_a_note_keeps_geminis_snake_case():
 def test_a_marker_on_the_instructions_is_noted_there():
     marked = [{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}]
     assert paths(claude(system=marked), GEMINI, "cache-marker-dropped") == ["/system"]
+    whole = claude(cache_control={"type": "ephemeral"})
+    assert paths(whole, GEMINI, "cache-marker-dropped") == ["/cache_control"]
     turn = {"role": "user", "content": marked}
     assert paths(claude(turn, system="Hi."), GEMINI, "cache-marker-dropped") == ["/messages"]
 
@@ -57,6 +59,9 @@ def test_a_marker_on_the_instructions_is_noted_there():
         (CHAT, USER | {"content": [{"type": 1}]}, "(Expected `str | null`, got `int`)."),
         (CHAT, {"role": "assistant", "content": "a", "tool_calls": [5]}, "`tool_calls`, or a"),
         (CHAT, USER | {"role": "human"}, "it has the role 'human'. Use one such as user"),
+        (CHAT, USER | {"role": [5]}, "`role` must be a string"),
+        (RESPONSES, {"type": 5}, "`type` must be a string"),
+        (RESPONSES, {"call_id": "c", "output": "x"}, "it needs a `type`"),
         (CHAT, "Hello", "it must be an object"),
         (RESPONSES, USER | {"role": "human"}, "it has the role 'human'"),
         (RESPONSES, USER | {"content": 5}, "`content`, or a field"),
@@ -76,7 +81,20 @@ def test_a_request_without_messages_says_that_only_its_tools_were_converted():
     given = {"model": "gpt-5", "temperature": 1, "tools": chat()["tools"]}
     [note] = tw.convert(given, ANTHROPIC).notes
     assert (note.code, note.message[-28:]) == ("field-dropped", "Left out model, temperature.")
-    assert not tw.convert({"tools": given["tools"]}, ANTHROPIC).notes
+    assert not tw.convert({"tools": given["tools"], "nextCursor": "2"}, ANTHROPIC).notes
+    gemini = {"tools": [{"functionDeclarations": FUNCTIONS}], "systemInstruction": "Be brief."}
+    assert paths(gemini, CHAT, "field-dropped") == [""]
+
+
+def test_a_stored_prompt_makes_a_request():
+    given = {"model": "gpt-5", "prompt": {"id": "p"}, "tools": [{"type": "web_search"}]}
+    assert tw.convert(given, RESPONSES).payload == given
+
+
+def test_a_refusal_counts_the_messages_as_they_were_given():
+    upload = {"type": "image", "source": {"type": "file", "file_id": "file_1"}}
+    with pytest.raises(tw.NotPortable, match=r"^/messages/1: "):
+        tw.convert(claude({"role": "user", "content": [upload]}, system="Be brief."), GEMINI)
 
 
 @pytest.mark.parametrize(

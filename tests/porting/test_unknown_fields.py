@@ -102,21 +102,32 @@ def test_such_a_mark_is_not_blamed_for_another_fault():
     assert "Omit" not in "".join(traceback.format_exception(raised.value))
 
 
+@pytest.mark.parametrize(
+    ("target", "field"), [(CHAT, "max_completion_tokens"), ("mistral:mistral-large", "max_tokens")]
+)
+def test_the_newer_chat_limit_wins_within_the_dialect_too(target, field):
+    converted = tw.convert(chat(max_tokens=10, max_completion_tokens=2000), target)
+    assert {k: v for k, v in converted.payload.items() if "tokens" in k} == {field: 2000}
+    assert ("field-dropped", "/max_tokens") in [(note.code, note.path) for note in converted.notes]
+
+
 def test_a_chat_tool_is_no_built_in_of_anthropics():
     with pytest.raises(tw.errors.InputError, match=r"`tools` is not valid anthropic.*OpenAI's"):
         tw.convert(chat(), GEMINI, source=ANTHROPIC)
 
 
-@pytest.mark.parametrize("dialect", [CHAT, RESPONSES, ANTHROPIC])
+@pytest.mark.parametrize("dialect", ALL)
 def test_one_that_starts_with_an_underscore_is_kept_or_noted_in_its_own_dialect(dialect):
     said = {"role": "assistant", "content": "Done."}
     usual = tw.convert(chat(calls(("c1", "a")), result("c1"), said, USER), dialect).payload
-    field = "input" if dialect == RESPONSES else "messages"
-    for place in [(), ("tools", 0), *((field, n) for n in range(len(usual[field])))]:
+    field = {RESPONSES: "input", GEMINI: "contents"}.get(dialect, "messages")
+    tools = ("tools", 0, "functionDeclarations") if dialect == GEMINI else ("tools",)
+    for place in [(), (*tools, 0), *((field, n) for n in range(len(usual[field])))]:
         given = copy.deepcopy(usual)
         reduce(getitem, place, given)["_id"] = 7
         assert tw.convert(given, dialect, source=dialect).payload == given
-        given["tools"][1].get("function", given["tools"][1])["name"] = "illegal name"
+        second = reduce(getitem, tools, given)[1]
+        second.get("function", second)["name"] = "illegal name"
         converted = tw.convert(given, dialect, source=dialect)
         noted = [note.tool or note.path for note in converted.notes if "_id" in note.message]
         path = "a" if "tools" in place else "".join(f"/{step}" for step in place)

@@ -15,7 +15,7 @@ from toolwire.audit.report import Place
 from toolwire.core.errors import InputError
 from toolwire.core.tools import Builtin, Declaration, ToolSource
 from toolwire.dialects.detection import is_named_tool, payload_kind, tools_dialect
-from toolwire.dialects.sdk_objects import plain
+from toolwire.dialects.sdk_objects import plain, without_unset
 from toolwire.execution.documents import read_document
 
 #: Where logs and the providers' batch files keep a request, and JSON-RPC a list of tools.
@@ -34,7 +34,9 @@ def read_source(source: Any) -> Reading:
         is_data = isinstance(source, dict) or (
             isinstance(source, list | tuple) and all(isinstance(one, dict) for one in source)
         )
-        return _read_data(plain(source), None, "") if is_data else read_loaded(source)
+        return (
+            _read_data(plain(without_unset(source)), None, "") if is_data else read_loaded(source)
+        )
     name = os.fspath(source)
     path = Path(name).expanduser()
     if _ATTRIBUTE.fullmatch(name) and not os.path.lexists(path):

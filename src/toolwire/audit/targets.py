@@ -28,6 +28,7 @@ from toolwire.core.json import JSON, dumps
 from toolwire.core.notes import Note
 from toolwire.dialects.codec import codec
 from toolwire.porting.plan import Plan
+from toolwire.porting.tools import is_strict_unasked
 from toolwire.profiles.profile import Profile
 from toolwire.schema.enforcement import Constraint
 
@@ -142,7 +143,7 @@ class _Survey:
 
 def _strictness(pair: Pair, held: list[Constraint]) -> Literal["kept", "weakened", "lost", "off"]:
     if not pair.sent.strict:
-        return "lost" if pair.declared.strict else "off"
+        return "lost" if pair.declared.strict or is_strict_unasked(pair.declared) else "off"
     return "kept" if all(each.by == "provider" for each in held) else "weakened"
 
 

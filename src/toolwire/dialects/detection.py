@@ -44,7 +44,7 @@ def payload_kind(payload: Any) -> Literal["request", "reply", "tools"]:
     if isinstance(payload, dict):
         if not _REPLY.isdisjoint(payload) and (_reply_dialect(payload) or payload.get("error")):
             return "reply"
-        if not _REQUEST.isdisjoint(payload):
+        if not _REQUEST.isdisjoint(payload) or isinstance(payload.get("prompt"), dict):
             return "request"
         if payload.keys() & {"tools", "result", "name", "type"} or _tool_dialect(payload):
             return "tools"

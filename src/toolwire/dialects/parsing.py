@@ -176,9 +176,14 @@ def _entry_fault(reader: Codec, entry: Any, error: Exception) -> str:
     """As `fault`, naming the field of `entry` without which it would be read."""
     if not isinstance(entry, dict):
         return "it must be an object"
+    for name in ("role", "type"):
+        if not isinstance(entry.get(name), str | None):
+            return f"`{name}` must be a string"
     if isinstance(error, KeyError) and error.args == (role := entry.get("role"),):
         return f"it has the role {role!r:.60}. Use one such as user or assistant"
-    if not isinstance(error, TypeError | AttributeError | ValidationError):
+    if reader.NAME == "openai-responses" and entry.keys().isdisjoint(("role", "type")):
+        return "it needs a `type`, or if it is a message, a `role`"
+    if not isinstance(error, TypeError | AttributeError | IndexError | ValidationError):
         return fault(error)
     # msgspec says which types, but its path is into our own data.
     types = f" ({str(error).partition(' - at ')[0]})" * isinstance(error, ValidationError)

@@ -36,11 +36,18 @@ def plain(value: Any) -> Any:
 
 def without_unset(value: Any) -> Any:
     """`value` less each field, at any depth, that an SDK marks as not given."""
+    try:
+        return _given(value)
+    except RecursionError:
+        return value  # For `plain` to refuse.
+
+
+def _given(value: Any) -> Any:
     if isinstance(value, dict):
-        return {k: without_unset(v) for k, v in value.items() if type(v).__name__ not in _UNSET}
+        return {k: _given(v) for k, v in value.items() if type(v).__name__ not in _UNSET}
     if isinstance(value, list):
-        return [without_unset(item) for item in value]
-    return tuple(map(without_unset, value)) if isinstance(value, tuple) else value
+        return [_given(item) for item in value]
+    return tuple(map(_given, value)) if isinstance(value, tuple) else value
 
 
 def wire_json(value: Any) -> bytes:

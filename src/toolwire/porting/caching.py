@@ -74,7 +74,8 @@ def fit_markers(
     fitted = _within_limit([*markers, whole] if whole else markers, first, on_tools, profile, notes)
     if None in fitted:
         in_instructions = history.instructions == 1 and None not in fitted[first:]
-        notes.append(_dropped(profile, "/messages/0" if in_instructions else "/messages"))
+        path = "/messages/0" if in_instructions else "/messages"
+        notes.append(_dropped(profile, path if history.has_markers else "/cache_control"))
     replacements = iter(fitted)
     for index, message in enumerate(messages):
         if any(_markers(message.parts)):

@@ -34,6 +34,11 @@ from toolwire.profiles.models import profile_for, target_profile, vendor_of
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import ADVISORY
 
+_OF_A_REQUEST = frozenset(
+    {"model", "system", "tool_choice", "systemInstruction", "toolConfig", "generationConfig"}
+    | {"system_instruction", "tool_config", "generation_config"}
+)
+
 
 @dataclass
 class Converted:
@@ -86,10 +91,7 @@ def convert(
         return _reply(reply, profile)
     except InputError:
         # An SDK's mark for "not given" is no JSON, so it need only be sought after a failure.
-        given = payload
-        with suppress(RecursionError):
-            given = without_unset(payload)
-        if given is payload or given == payload:
+        if (given := without_unset(payload)) is payload or given == payload:
             raise
     except NotPortable:
         # Where the model was ours to choose, another of the dialect's may take the request.
@@ -141,19 +143,21 @@ def _request(
             why = f"{named} was named for {source}, not {to}" if named else "No model was named"
             text = f"{why}, so the request is fitted to {profile.model}."
             notes.append(Note("model-chosen", "rewritten", "/model", text))
-    if source == profile.dialect:
-        request = decode_own_request(payload := plain(within_limits(payload)), reader)
-        fitted, body = _within_dialect(payload, request, profile, notes)
-    else:
-        try:
+    request = None
+    try:
+        if source == profile.dialect:
+            request = decode_own_request(payload := plain(within_limits(payload)), reader)
+            fitted, body = _within_dialect(payload, request, profile, notes)
+        else:
             request, plan, shared = prepared(payload, reader, profile)
-        except NotPortable as error:
-            raise relocated_refusal(error, payload, reader) from None
-        fitted, body, found = _fit(request, plan, shared)
-        notes += found
-        if request.stream and "stream" not in body:
-            text = f"{profile.dialect} is asked for a stream by the URL, not in the body."
-            notes.append(Note("stream-in-url", "rewritten", "/stream", text))
+            fitted, body, found = _fit(request, plan, shared)
+            notes += found
+            if request.stream and "stream" not in body:
+                text = f"{profile.dialect} is asked for a stream by the URL, not in the body."
+                notes.append(Note("stream-in-url", "rewritten", "/stream", text))
+    except NotPortable as error:
+        messages = request.messages if request else ()
+        raise relocated_refusal(error, payload, messages, reader) from None
     if notes:
         notes = relocated(list(dict.fromkeys(notes)), payload, request.messages, reader)
     way_back = partial(_restore, fitted.plan, fitted, source, "functions" in request.spellings)
@@ -201,7 +205,7 @@ def _within_dialect(
     layout = regrouping(payload, body, profile)
     # These are lost only if something else has to change.
     unread = spelt(request.extra, "_unread") or ()
-    changes = [note for note in found if note.path not in unread] + layout
+    changes = [n for n in found if n.code != "field-dropped" or n.path not in unread] + layout
     undone = body == payload and all(note.level == "rewritten" for note in changes)
     if not notes and (undone or not _are_needed(changes, profile)):
         # Some endpoints take the model in the URL, and then the body must not name it.
@@ -255,7 +259,7 @@ def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
     declared = read_tools(payload)
     plan = Plan(_as_written(profile) if same else profile, declared)
     converted = _fit_tools(declared, plan, source or profile.dialect)
-    if not listed and "model" in payload and "tools" in payload:
+    if not listed and "tools" in payload and not _OF_A_REQUEST.isdisjoint(payload):
         rest = ", ".join(key for key in payload if key != "tools")
         text = f"There are no messages, so only the tools are converted. Left out {rest}."
         converted.notes.append(Note("field-dropped", "dropped", "", text))

@@ -21,6 +21,7 @@ from toolwire.porting.extras import dropped_fields
 from toolwire.profiles.profile import Profile
 
 _GROUPING = ("openai-responses", "gemini")
+_MESSAGE = re.compile(r"Message (\d+)")
 _GROUP = "function_declarations"
 
 
@@ -57,10 +58,18 @@ def relocated(
     return moved
 
 
-def relocated_refusal(error: NotPortable, payload: JSON, reader: Codec) -> NotPortable:
-    """`error`, with its opening path to a tool as one into `payload`."""
-    ends = str(error).startswith("/tools/") and _tool_ends(payload, reader)
-    return NotPortable(_at_entry(str(error), ends), feature=error.feature) if ends else error
+def relocated_refusal(
+    error: NotPortable, payload: JSON, messages: Sequence[Message], reader: Codec
+) -> NotPortable:
+    """`error`, opening with a path into `payload` if it opened with a message or a tool."""
+    text = str(error)
+    if found := _MESSAGE.match(text):
+        text = _message_places(payload, messages, reader)[int(found[1])] + text[found.end() :]
+    elif text.startswith("/tools/") and (ends := _tool_ends(payload, reader)):
+        text = _at_entry(text, ends)
+    else:
+        return error
+    return NotPortable(text, feature=error.feature)
 
 
 def _at_entry(text: str, ends: list[int]) -> str:

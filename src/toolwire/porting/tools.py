@@ -176,7 +176,7 @@ class Toolset:
                 code, why = lowering.refusal
                 text = f"{why}, so this tool is not strict. Its arguments need checking."
                 notes.append(Note(code, "relaxed", "", text, tool.name))
-            elif unsaid and _is_strict_unasked(tool) and tool.dialect != profile.dialect:
+            elif unsaid and is_strict_unasked(tool) and tool.dialect != profile.dialect:
                 text = f"{tool.dialect} makes it strict unasked, and {profile.label} does not."
                 notes.append(
                     Note("strict-unavailable", "relaxed", "", f"{text} Set `strict`.", tool.name)
@@ -227,7 +227,7 @@ class Toolset:
         return replace(wire, description="\n\n".join(filter(None, words)), examples=tuple(examples))
 
 
-def _is_strict_unasked(tool: Declaration) -> bool:
+def is_strict_unasked(tool: Declaration) -> bool:
     """Whether it came from Responses without `strict`, and with a schema written for that mode."""
     omitted = tool.extra is not None and "_strict_omitted" in tool.extra
     return omitted and tool.schema.get("additionalProperties") is False

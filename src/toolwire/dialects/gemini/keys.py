@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from toolwire.core.json import JSON
+from toolwire.dialects.extras import PRIVATE
 
 # Below these, the keys are the user's own.
 _USER_DATA = frozenset(
@@ -57,5 +58,8 @@ def listed(value: Any) -> Any:
 
 @lru_cache(maxsize=1024)
 def _camel(key: str) -> str:
+    # A caller's own `_field` keeps its name, unless that would pass for one of ours.
+    if key.startswith("_") and key not in PRIVATE:
+        return _RENAMED.get(key, key)
     head, *words = key.split("_")
     return _RENAMED.get(key) or head + "".join(word[:1].upper() + word[1:] for word in words)
