@@ -19,6 +19,7 @@ from tests.driving import MODES, calls, codes, go, told
 from tests.integrations import plain_server
 from tests.support import ROOT, free_port
 from toolwire.integrations.mcp import MCPServer, MCPServers
+from toolwire.integrations.mcp.connection import submit
 from toolwire.integrations.mcp.results import read_result
 
 PLAIN = [sys.executable, "-S", plain_server.__file__]
@@ -233,6 +234,19 @@ def test_p46_a_restarted_server_gets_a_new_session_and_each_call_once(web):
     assert [json.loads(result)["arguments"]["n"] for result in results] == [0, 1, 2, 3]
     counts = [web.taken.count(one) for one in ("server/discover", "initialize", "tools/call")]
     assert counts == [1, 2, 4]
+
+
+def test_a_call_that_starts_as_another_retires_the_session_is_answered(web):
+    connection = web.client._connection
+
+    async def race():
+        calling = asyncio.create_task(connection.call("echo", {}))
+        await asyncio.sleep(0)
+        for session in connection._sessions:
+            session.retire()
+        return await calling
+
+    assert "echo" in submit(race()).result(10)["content"][0]["text"]
 
 
 @pytest.mark.parametrize(

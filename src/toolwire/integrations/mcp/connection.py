@@ -101,8 +101,9 @@ class Connection:
     async def _session(self) -> Session:
         if not (opening := self._opening) or not _serves(opening):
             opening = self._opening = asyncio.create_task(self._open())
-        # One caller's timeout must not stop a start that others wait for.
-        await asyncio.wait([opening])
+        if not opening.done():  # A needless pause would let another call retire the session.
+            # One caller's timeout must not stop a start that others wait for.
+            await asyncio.wait([opening])
         if opening.cancelled():
             raise InputError(self._say("was closed as it started."))
         return opening.result()
