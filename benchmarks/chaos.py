@@ -112,7 +112,7 @@ def live(folder, seed, life, models):
         )
     except tw.ToolwireError as error:
         ending, run = type(error).__name__, error.run
-    except (KeyboardInterrupt, TimeoutError):
+    except KeyboardInterrupt, TimeoutError:
         os._exit(3)
     (folder / f"{seed}.json").write_text(f"{ending}\n{run.to_json()}")
     os._exit(0)

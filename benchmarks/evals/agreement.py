@@ -43,7 +43,7 @@ def their_checker(folder):
                 decoded
                 and ast_checker(functions, output, truth, Language.PYTHON, case, "")["valid"]
             )
-        except (AttributeError, TypeError):  # It crashes on a list item that is no object.
+        except AttributeError, TypeError:  # It crashes on a list item that is no object.
             return False
 
     return passes
@@ -114,7 +114,7 @@ def metrics_agree(metrics, verdicts):
     )
     scores = [metrics.tools[label] for label in labels]
     ours = [*(s.precision or 0 for s in scores), *(s.recall or 0 for s in scores), metrics.macro_f1]
-    agree = all(map(math.isclose, ours, [*precision, *recall, f1.mean()]))
+    agree = all(map(math.isclose, ours, [*precision, *recall, f1.mean()], strict=False))
     print(f"scikit-learn, {len(labels)} classes: {'the same' if agree else 'DIFFERENT'} figures")
     return agree
 

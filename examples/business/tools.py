@@ -140,7 +140,7 @@ def run_python(code: str) -> dict:
     try:
         [statement] = ast.parse(code).body
         return {"output": f"{_calculate(statement):.12g}"}
-    except (SyntaxError, ValueError, TypeError, ArithmeticError):
+    except SyntaxError, ValueError, TypeError, ArithmeticError:
         raise ToolError("This sandbox runs one arithmetic expression only.") from None
 
 

@@ -132,7 +132,9 @@ def test_any_conversation_comes_back_as_it_went(dialect, data):
             for call in made
             for text, attached in [data.draw(outcome)]
         ]
-        messages += map(Message, ("user", "assistant", "tool"), map(tuple, (asked, made, results)))
+        messages += map(
+            Message, ("user", "assistant", "tool"), map(tuple, (asked, made, results)), strict=False
+        )
     body = codec(dialect).encode_request(Request(messages=messages))
     back = decode_request(json.loads(json.dumps(body)), dialect).messages
     assert [(m.role, *map(essence, m.parts)) for m in back] == [

@@ -135,7 +135,9 @@ def test_assignment_pairs_as_many_as_possible(fits):
     assert len(set(partner.values())) == len(partner)
     assert all(candidate in fits[item] for item, candidate in partner.items())
     orders = permutations(range(5))
-    assert len(partner) == max(sum(map(list.__contains__, fits, order)) for order in orders)
+    assert len(partner) == max(
+        sum(map(list.__contains__, fits, order, strict=False)) for order in orders
+    )
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from click.testing import CliRunner
 import toolwire as tw
 from tests.driving import calls, codes, told
 from tests.servers import LLAMA_MODEL
-from tests.support import need_module, need_program
+from tests.support import absent, need_module, need_program
 from toolwire.cli import main
 from toolwire.integrations.mcp import MCPServer
 
@@ -27,6 +28,8 @@ def git(tmp_path):
     def git(*arguments):
         return subprocess.check_output([*command, *arguments], text=True)
 
+    if tuple(map(int, re.findall(r"\d+", git("version"))[:2])) < (2, 52):
+        absent("Git 2.52 or later, for GitPython")
     git("init", "--initial-branch=main")
     git("commit", "--allow-empty", "-m", "Start")
     return git

@@ -1,3 +1,4 @@
+# ruff: noqa: UP037 (annotations in quotes are among what is tested)
 import asyncio
 import dataclasses
 import enum
@@ -471,7 +472,7 @@ def generator():
         (lambda: 0, "lambda has no name"),
         (generator, "generator"),
         (divmod, "positional-only"),
-        (functools.partial(print), r"\*args"),
+        (functools.partial(print), r"cannot fill \*objects"),
         (taking(sqlite3.Connection), "cannot write 'x'.*functools.partial"),
         (taking(type[int]), "cannot write 'x'"),
         (taking("Missing"), "'x'.*'Missing' is not defined"),

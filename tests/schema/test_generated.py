@@ -30,7 +30,7 @@ def padded(returned, sent):
         added = all(returned[key] is None for key in returned.keys() - sent.keys())
         return added and all(k in returned and padded(returned[k], v) for k, v in sent.items())
     if isinstance(sent, list) and isinstance(returned, list):
-        return len(sent) == len(returned) and all(map(padded, returned, sent))
+        return len(sent) == len(returned) and all(map(padded, returned, sent, strict=False))
     return json.dumps(returned) == json.dumps(sent)
 
 

@@ -14,7 +14,7 @@ from toolwire.schema.validation import Validator
 
 @dataclass
 class Node:
-    kids: list["Node"]
+    kids: list[Node]
 
 
 class Day(TypedDict):

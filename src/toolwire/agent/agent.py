@@ -6,9 +6,7 @@ import dataclasses
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, TypedDict, Unpack
-
-from typing_extensions import TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from toolwire.agent.budgets import Budgets
 from toolwire.agent.entries import VERSION, Started
@@ -34,27 +32,24 @@ from toolwire.state.stores import StoreSpec, open_store
 if TYPE_CHECKING:
     from toolwire.state.log import Log
 
-ContextT = TypeVar("ContextT", default=Any)
-OutputT = TypeVar("OutputT", default=str)
 
-
-class _Overrides(TypedDict, Generic[ContextT], total=False):
+class _Overrides[ContextT](TypedDict, total=False):
     context: ContextT
     tools: Tools
 
 
-class RunOptions(_Overrides[ContextT], total=False):
+class RunOptions[ContextT](_Overrides[ContextT], total=False):
     history: Sequence[Any]
     run_id: str | None
     instructions: str | None
 
 
-class ResumeOptions(_Overrides[ContextT], total=False):
+class ResumeOptions[ContextT](_Overrides[ContextT], total=False):
     approve: Iterable[str]
     deny: Iterable[str]
 
 
-class Agent(Generic[ContextT, OutputT]):
+class Agent[ContextT = Any, OutputT = str]:
     """Runs the tool loop. It holds no conversation, so threads and tasks can share one.
 
     Building it checks that `model` and every `fallback` can take the tools. With `output`, the

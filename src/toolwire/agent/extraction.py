@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from toolwire.agent.agent import Agent
 from toolwire.client.model import Model
 from toolwire.client.prompts import Prompt
 
-T = TypeVar("T")
-
 _INSTRUCTIONS = "Extract the requested data from the user's message. Invent nothing."
 
 
 @overload
-def extract(model: str | Model, text: Prompt, kind: type[T], *, instructions: str = ...) -> T: ...
+def extract[T](
+    model: str | Model, text: Prompt, kind: type[T], *, instructions: str = ...
+) -> T: ...
 @overload
 def extract(model: str | Model, text: Prompt, kind: object, *, instructions: str = ...) -> Any: ...
 def extract(
@@ -29,7 +29,7 @@ def extract(
 
 
 @overload
-async def aextract(
+async def aextract[T](
     model: str | Model, text: Prompt, kind: type[T], *, instructions: str = ...
 ) -> T: ...
 @overload

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from toolwire.agent.entries import decode_entries, encode_entry
 from toolwire.agent.transcript import Transcript
@@ -15,10 +15,8 @@ from toolwire.core.replies import Attempt, Usage
 from toolwire.core.wording import counted
 from toolwire.execution.toolbox import Tools
 
-Output_co = TypeVar("Output_co", covariant=True)
 
-
-class Run(Generic[Output_co]):
+class Run[OutputT]:
     """A finished, paused or failed run. `Agent.resume` carries the same object on."""
 
     def __init__(self, transcript: Transcript) -> None:
@@ -48,7 +46,7 @@ class Run(Generic[Output_co]):
         return ""
 
     @property
-    def output(self) -> Output_co:
+    def output(self) -> OutputT:
         """The answer as the agent's `output` type, or else as text. Raises until `done`."""
         if not self.done:
             error = RunError(
@@ -57,7 +55,7 @@ class Run(Generic[Output_co]):
             )
             error.run = self
             raise error
-        output: Output_co = self._output
+        output: OutputT = self._output
         return output
 
     @property

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterator
-from typing import Generic, Self
+from typing import Self
 
-from toolwire.agent.run import Output_co, Run
+from toolwire.agent.run import Run
 from toolwire.core.events import Event
 from toolwire.core.flow import Flow, aiterate, iterate
 
 
-class Stream(Generic[Output_co]):
+class Stream[OutputT]:
     """Iterate it inside `with`. `run` grows as the events arrive, and ends as the result."""
 
-    def __init__(self, run: Run[Output_co], flow: Flow[object]) -> None:
+    def __init__(self, run: Run[OutputT], flow: Flow[object]) -> None:
         self.run = run
         self._events = iterate(flow, [])
 
@@ -27,10 +27,10 @@ class Stream(Generic[Output_co]):
         self._events.close()
 
 
-class AsyncStream(Generic[Output_co]):
+class AsyncStream[OutputT]:
     """`Stream`, for `async with` and `async for`."""
 
-    def __init__(self, run: Run[Output_co], flow: Flow[object]) -> None:
+    def __init__(self, run: Run[OutputT], flow: Flow[object]) -> None:
         self.run = run
         self._events = aiterate(flow, [])
 

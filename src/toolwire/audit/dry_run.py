@@ -112,7 +112,7 @@ class DryRun:
         try:
             if sent:
                 Plan(replace(self.profile, reasoning_with_tools=True), sent)
-        except (NotPortable, InputError):
+        except NotPortable, InputError:
             return False
         return True
 

@@ -76,7 +76,7 @@ def _read(file: str) -> Reading:
     except SyntaxError as error:
         line = f", line {error.lineno}" if error.lineno else ""
         raise InputError(f"{file}{line}: this is not valid Python ({error.msg}).") from None
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise InputError(f"{file} is nested too deeply to read. Simplify it.") from None
     except InputError:
         raise

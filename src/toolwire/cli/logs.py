@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 from msgspec.structs import asdict
 
-from toolwire.cli.shared import F, format_option, print_json, printable, table, warn
+from toolwire.cli.shared import format_option, print_json, printable, table, warn
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps
 from toolwire.core.messages import Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
@@ -38,7 +38,7 @@ def command() -> None:
     """Read a call log. `toolwire logs calls.db` lists its latest runs."""
 
 
-def _selection(function: F) -> F:
+def _selection[F: Callable[..., Any]](function: F) -> F:
     statuses = click.Choice(["done", "paused", "failed", "cancelled"], case_sensitive=False)
     for option in (
         click.option("--failed", is_flag=True, help="Failed, cancelled, or with a failed call."),

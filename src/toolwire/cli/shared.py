@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import msgspec
 
 from toolwire.core.json import dumps
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Control characters and direction overrides could redraw the terminal or hide text in it.
 _UNSAFE = {*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)}
@@ -28,7 +26,7 @@ base_url_option = click.option(
 )
 
 
-def format_option(*others: str) -> Callable[[F], F]:
+def format_option[F: Callable[..., Any]](*others: str) -> Callable[[F], F]:
     """`--format`, which offers text, JSON and `others`."""
     return click.option(
         "--format",
@@ -59,7 +57,7 @@ def table(rows: Iterable[Iterable[str]]) -> list[str]:
 
     cells = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
+    return ["  ".join(map(set_cell_size, row, widths, strict=False)).rstrip() for row in cells]
 
 
 def warn(text: object) -> None:

@@ -44,5 +44,5 @@ def _price(spec: str, usage: Usage) -> float | None:
     name = name.removeprefix(provider.model_prefix)
     try:
         return float(genai_prices.calc_price(tokens, name, provider_id=provider.prices).total_price)
-    except (LookupError, ValueError):  # An unlisted model, or counts that contradict each other.
+    except LookupError, ValueError:  # An unlisted model, or counts that contradict each other.
         return None

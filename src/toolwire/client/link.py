@@ -90,7 +90,7 @@ class Link:
     def __init__(self, model: Model, plan: Plan, issuer: str) -> None:
         self.model, self.plan, self.issuer = model, plan, issuer
         self._codec = codec(model.provider.dialect)
-        self._tools = Raw(dumps(plan.encoded_tools())) if plan.tools else None
+        self._tools = Raw(dumps(plan.encoded_tools)) if plan.tools else None
 
     def fit(self, request: Request) -> Fitted:
         """`request` for this model, whose settings fill in those that the request leaves open."""

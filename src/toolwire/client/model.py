@@ -154,7 +154,7 @@ class Model:
             # The caller may change a dict later, so it counts by its content.
             key = tuple([dumps(it) if isinstance(it, dict | Builtin) else it for it in items])
             chain = self._chains.get(key)
-        except (TypeError, RecursionError):
+        except TypeError, RecursionError:
             return Chain([self], [as_declaration(item) for item in items])
         if chain is None:
             if len(self._chains) >= _MAX_CHAINS:

@@ -62,7 +62,7 @@ def split_url(url: str, source: str) -> tuple[Address, SplitResult]:
         if parts.scheme in _PORTS and host and " " not in host and host.isprintable():
             port = parts.port or _PORTS[parts.scheme]
             return Address(parts.scheme, host.encode("idna").decode(), port), parts
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         pass
     raise InputError(f"{source} must be a URL such as https://HOST or http://HOST:PORT.")
 

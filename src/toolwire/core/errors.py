@@ -52,7 +52,7 @@ class ToolError(ToolwireError):
         self.code = str(code)
         try:
             self.retry_after = None if retry_after is None else min(max(0, float(retry_after)), 1e9)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             self.retry_after = None
 
 

@@ -10,11 +10,9 @@ from __future__ import annotations
 import contextvars
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from toolwire.core.events import Event
-
-T = TypeVar("T")
 
 
 class Effect:
@@ -41,7 +39,7 @@ class Relay(NamedTuple):
     read: Callable[[bytes], Iterable[Event]]
 
 
-Flow = Generator[Effect | Relay | Event, Any, T]
+type Flow[T] = Generator[Effect | Relay | Event, Any, T]
 
 
 class Abandoned(BaseException):
@@ -83,7 +81,7 @@ class Blocking(Effect):
             raise
 
 
-def drive(flow: Flow[T]) -> T:
+def drive[T](flow: Flow[T]) -> T:
     """Run a flow to its end, ignoring its events."""
     result: list[T] = []
     for _ in iterate(flow, result, listening=False):
@@ -91,7 +89,7 @@ def drive(flow: Flow[T]) -> T:
     return result[0]
 
 
-async def adrive(flow: Flow[T]) -> T:
+async def adrive[T](flow: Flow[T]) -> T:
     """`drive`, on an event loop."""
     result: list[T] = []
     async for _ in aiterate(flow, result, listening=False):
@@ -99,7 +97,7 @@ async def adrive(flow: Flow[T]) -> T:
     return result[0]
 
 
-def iterate(flow: Flow[T], result: list[T], listening: bool = True) -> Generator[Event, None, None]:
+def iterate[T](flow: Flow[T], result: list[T], listening: bool = True) -> Generator[Event]:
     """Yield a flow's events and append what it returns to `result`. Closing this abandons it."""
     resume: Callable[[Any], Effect | Relay | Event] = flow.send
     value = None
@@ -130,9 +128,9 @@ def iterate(flow: Flow[T], result: list[T], listening: bool = True) -> Generator
             resume, value = flow.throw, error
 
 
-async def aiterate(
+async def aiterate[T](
     flow: Flow[T], result: list[T], listening: bool = True
-) -> AsyncGenerator[Event, None]:
+) -> AsyncGenerator[Event]:
     """`iterate`, on an event loop."""
     resume: Callable[[Any], Effect | Relay | Event] = flow.send
     value = None

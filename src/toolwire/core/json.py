@@ -24,7 +24,7 @@ def loads(text: str | bytes) -> Any:
 
         try:
             return _well_formed(json.loads(text, parse_constant=_refuse, parse_float=_finite))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise ValueError(str(error)) from None
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Generic, Literal, Protocol, TypeVar, final, get_args, runtime_checkable
+from typing import Any, Literal, Protocol, final, get_args, runtime_checkable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,7 +16,6 @@ Dialect = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 DIALECTS: tuple[Dialect, ...] = get_args(Dialect)
 Mode = Literal["auto", "any", "none", "force"]
 _MODES = get_args(Mode)
-C = TypeVar("C")
 
 
 @final
@@ -56,7 +55,7 @@ class Builtin(Struct, frozen=True, omit_defaults=True):
 
 
 @dataclass(frozen=True)
-class Context(Generic[C]):
+class Context[C]:
     """What a handler may know of its call. A parameter of this type is hidden from the model."""
 
     #: The `context` given to `Agent.run` or `Toolbox.conversation`.

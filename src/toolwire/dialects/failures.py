@@ -239,5 +239,5 @@ def _seconds_until(date: str) -> float | None:
     try:
         parsed = parsedate_tz(date)
         return mktime_tz(parsed) - time.time() if parsed else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

@@ -38,7 +38,7 @@ def respell(tool: Builtin, dialect: Dialect, fields: JSON) -> tuple[JSON, list[s
     try:
         server, lost = (read or _from_responses)(data)
         convert((server.headers, server.allowed), tuple[dict[str, str], list[str] | None])
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except AttributeError, LookupError, TypeError, ValueError:
         raise _refusal("is not one well-formed server with a name and a URL") from None
     if server.allowed == []:
         raise _refusal("has no tool switched on. Remove it")

@@ -56,7 +56,7 @@ class SSEParser:
             if not head or (head[-1] == _LF and head.find(b"error") < 0):
                 try:
                     event = _decode_object(data)
-                except (ValueError, RecursionError):
+                except ValueError, RecursionError:
                     pass
                 else:
                     yield event

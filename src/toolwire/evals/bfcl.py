@@ -129,7 +129,7 @@ def _list_fits(items: list[Any], options: list[Any], declared: type) -> bool:
     return any(
         isinstance(option, list | str)
         and len(option) == len(items)
-        and all(map(same, items, option))
+        and all(map(same, items, option, strict=False))
         for option in options
     )
 

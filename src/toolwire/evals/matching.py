@@ -45,7 +45,7 @@ class Matching:
             return (
                 isinstance(actual, list)
                 and len(expected) == len(actual)
-                and all(map(self.matches, expected, actual))
+                and all(map(self.matches, expected, actual, strict=True))
             )
         return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
 

@@ -151,7 +151,7 @@ def _laid_over(given: Any, filled: Any) -> Any:
     if isinstance(given, dict) and isinstance(filled, dict):
         return filled | {key: _laid_over(value, filled.get(key)) for key, value in given.items()}
     if isinstance(given, list) and isinstance(filled, list) and len(given) == len(filled):
-        return list(map(_laid_over, given, filled))
+        return list(map(_laid_over, given, filled, strict=False))
     return filled if given is None else given
 
 

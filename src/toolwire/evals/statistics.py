@@ -6,9 +6,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
 
-T = TypeVar("T", bound=Hashable)
 Interval = tuple[float, float]
 
 _Z = 1.959963984540054
@@ -27,7 +25,9 @@ def wilson(share: float, count: int) -> Interval:
     return max(0.0, min(share, centre - reach)), min(1.0, max(share, centre + reach))
 
 
-def bootstrap(items: Sequence[T], statistic: Callable[[Counter[T]], float]) -> Interval:
+def bootstrap[T: Hashable](
+    items: Sequence[T], statistic: Callable[[Counter[T]], float]
+) -> Interval:
     """A seeded 95% percentile interval for a statistic of how often each item occurs."""
     kinds = {item: number for number, item in enumerate(dict.fromkeys(items))}
     numbers, named, choose = [kinds[item] for item in items], list(kinds), random.Random(0).choices

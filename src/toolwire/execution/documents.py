@@ -89,7 +89,7 @@ def _bad_json(text: str, name: str, error: ValueError, line: int | None) -> Inpu
             cause = "a comma with nothing after it"
     except InputError as constant:
         cause = str(constant)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         pass
     place = name + (f", line {line}" if line else "") + (f", column {column}" if column else "")
     return InputError(f"{place}: this is not valid JSON ({cause}).")

@@ -6,14 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from toolwire.core.tools import Tool
 
-T = TypeVar("T")
 
-
-def kept_apart(groups: Sequence[tuple[str | None, Sequence[T]]]) -> list[T]:
+def kept_apart[T](groups: Sequence[tuple[str | None, Sequence[T]]]) -> list[T]:
     """All the tools in order. One whose name clashes is `SOURCE_name`, if its source has a name."""
     uses = Counter(tool.name for _, tools in groups for tool in tools if isinstance(tool, Tool))
     taken, found = set(uses), []

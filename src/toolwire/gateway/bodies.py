@@ -26,7 +26,7 @@ def split_tools(data: bytes) -> tuple[bytes, bytes]:
     """
     try:
         fields = _fields(data)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return data, b""  # `parse_body` says what is wrong, or else copes with it.
     if not _READ_WITH_TOOLS.isdisjoint(fields):
         return data, b""

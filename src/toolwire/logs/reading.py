@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
@@ -24,7 +24,6 @@ from toolwire.core.tools import Builtin, Declaration
 from toolwire.logs.readonly import check_format, query
 from toolwire.state.records import Content, Status, Tally
 
-T = TypeVar("T")
 Moment = datetime | str | None
 
 _PAGE = 250
@@ -177,7 +176,7 @@ class LogReader:
             Builtin(**t) if "kind" in t else msgspec.convert(t, Declaration) for t in tools
         )
 
-    def _decode(self, text: str, decoder: msgspec.json.Decoder[T]) -> T:
+    def _decode[T](self, text: str, decoder: msgspec.json.Decoder[T]) -> T:
         try:
             return decoder.decode(text)
         except (msgspec.DecodeError, TypeError) as error:
@@ -197,7 +196,7 @@ def _timestamp(moment: Moment) -> Any:
         return time.time() - float(age[1]) * _UNITS[age[2]]
     try:
         return datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(
             f"{moment!r} is not a time. Write 2027-01-31, 2027-01-31T09:00Z, or an age such as "
             "30m, 12h or 7d."

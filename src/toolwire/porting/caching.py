@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -15,7 +14,6 @@ from toolwire.porting.history import History
 from toolwire.profiles.profile import Profile
 
 Tools = tuple[Declaration | Builtin, ...]
-P = TypeVar("P", bound=Part)
 MARKER = {"type": "ephemeral"}
 
 
@@ -119,7 +117,7 @@ def _markers(parts: Sequence[Part]) -> Iterator[JSON]:
             yield part.cache
 
 
-def _with_markers(parts: Sequence[P], markers: Iterator[JSON | None]) -> tuple[P, ...]:
+def _with_markers[P: Part](parts: Sequence[P], markers: Iterator[JSON | None]) -> tuple[P, ...]:
     """`parts` with each marker replaced by the next of `markers`."""
     marked = []
     for part in parts:

@@ -98,7 +98,7 @@ def as_call(reply: Reply) -> Reply:
     try:
         written = loads(reply.text)
         name, arguments = written["name"], dumps(written["arguments"]).decode()
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return reply
     if reply.stop != "end" or not isinstance(name, str):
         return reply

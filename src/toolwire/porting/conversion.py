@@ -173,7 +173,7 @@ def _fit(request: Request, plan: Plan, shared: bool = True) -> tuple[Fitted, JSO
     writer = codec(profile.dialect)
     if plan.tools and not plan.reads_tools(fitted.request):
         body = writer.encode_request(replace(fitted.request, tools=()))
-        body["tools"] = plan.encoded_tools()
+        body["tools"] = plan.encoded_tools
     else:
         body = writer.encode_request(fitted.request)
     if shared:
@@ -280,7 +280,7 @@ def _fit_tools(declared: Sequence[Declaration | Builtin], plan: Plan, source: st
     for tool in declared:
         if isinstance(tool, Declaration) and tool.extra:
             notes += dropped_fields(tool.extra.get("_unread"), "", tool.name)
-    tools = plain(plan.encoded_tools())
+    tools = plain(plan.encoded_tools)
     return Converted(tools, notes, profile.model, partial(_restore, plan, None, source, False))
 
 

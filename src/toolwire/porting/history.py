@@ -81,7 +81,7 @@ def fit_history(
         else:
             for each in fit.messages:
                 turns.append((each, index, fit if fit.pair_keys and each.role != "user" else None))
-    instructions = sum(map(eq, systems, range(len(systems))))
+    instructions = sum(map(eq, systems, range(len(systems)), strict=False))
     if profile.late_system != "anywhere":
         for at in systems[instructions:]:
             _place_system(turns, at, profile, notes)

@@ -35,7 +35,7 @@ class FittedOutput(Struct, frozen=True):
             return reply
         try:
             text = Text(dumps(self.lift(loads(reply.text))).decode())
-        except (ValueError, Invalid):
+        except ValueError, Invalid:
             return reply
         return with_text_as(reply, text)
 

@@ -98,7 +98,6 @@ class Plan:
         self._withheld = withheld
         self._narrower: Plan | None = None
         self._fitters: dict[bool, MessageFitter] = {}
-        self._encoded: list[JSON] | None = None
         notes: list[Note] = []
         lowering = lower_output(output, profile, bool(tools)) if output else None
         lender = like._tools if like and like.profile is profile else None
@@ -204,11 +203,10 @@ class Plan:
             or (choice and (choice.tool_name or choice.allowed))
         )
 
+    @cached_property
     def encoded_tools(self) -> list[JSON]:
         """Shared, so change nothing in it."""
-        if self._encoded is None:  # Not a `cached_property`, which takes a lock on Python 3.11.
-            self._encoded = codec(self.profile.dialect).encode_tools(self.tools)
-        return self._encoded
+        return codec(self.profile.dialect).encode_tools(self.tools)
 
     def restore(self, reply: Reply, fitted: Fitted | None = None) -> Reply:
         """`reply` in the terms that were declared, marked with who issued it."""

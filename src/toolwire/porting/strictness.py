@@ -71,7 +71,7 @@ def spend_budgets(profile: Profile, tools: Collection[Lowering], output: Lowerin
         unions = 0 if limits[2] is None else each.lowered.union_count
         return int(each is not output), optionals, unions
 
-    if all(map(le, map(sum, zip(*map(costs, strict), strict=True)), room)):
+    if all(map(le, map(sum, zip(*map(costs, strict), strict=True)), room, strict=True)):
         return True
 
     def rank(each: Lowering) -> tuple[bool, bool, float, str]:

@@ -185,7 +185,7 @@ def _default(value: Any, schema: JSON) -> JSON:
     try:
         # Sorted, as a set's order would differ between processes and spoil prompt caches.
         written = loads(msgspec.json.encode(value, enc_hook=_model_as_json, order="deterministic"))
-    except (TypeError, ValueError, AttributeError, RecursionError):
+    except TypeError, ValueError, AttributeError, RecursionError:
         return {}
     return {} if written is None else {"default": written}
 

@@ -10,11 +10,8 @@ from functools import partial
 from typing import (
     Any,
     Concatenate,
-    Generic,
     NamedTuple,
-    ParamSpec,
     TypedDict,
-    TypeVar,
     Unpack,
     overload,
 )
@@ -25,12 +22,6 @@ from toolwire.core.tools import Tool
 from toolwire.schema.arguments import Arguments
 from toolwire.schema.plain_types import copied
 from toolwire.schema.signature import Signature, is_async, read_docstring
-
-P = ParamSpec("P")
-Rest = ParamSpec("Rest")
-R = TypeVar("R")
-# One covariant parameter, since mypy takes a list of tools with unlike ParamSpecs for list[object].
-F_co = TypeVar("F_co", covariant=True)
 
 
 class Options(TypedDict, total=False):
@@ -49,8 +40,9 @@ class Options(TypedDict, total=False):
     inline: bool
 
 
+# One covariant parameter, since mypy takes a list of tools with unlike ParamSpecs for list[object].
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FunctionTool(Tool, Generic[F_co]):
+class FunctionTool[F](Tool):
     """A tool made from a function, which can still be called as one."""
 
     handler: Callable[..., Any] = field()
@@ -58,16 +50,18 @@ class FunctionTool(Tool, Generic[F_co]):
     #: For a method that still lacks its instance or class, the descriptor that supplies it.
     _method: Any = field(default=None, repr=False)
 
-    def __call__(self: FunctionTool[Callable[P, R]], /, *args: P.args, **kwargs: P.kwargs) -> R:
+    def __call__[**P, R](
+        self: FunctionTool[Callable[P, R]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
         result: R = self.handler(*args, **kwargs)
         return result
 
     @overload
-    def __get__(
+    def __get__[R](
         self: FunctionTool[Callable[..., R]], instance: None, owner: type | None = None
     ) -> FunctionTool[Callable[..., R]]: ...
     @overload
-    def __get__(
+    def __get__[**Rest, R](
         self: FunctionTool[Callable[Concatenate[Any, Rest], R]],
         instance: object,
         owner: type | None = None,
@@ -90,11 +84,11 @@ class FunctionTool(Tool, Generic[F_co]):
 
 
 @overload
-def tool(
+def tool[**P, R](
     function: Callable[P, R], /, **options: Unpack[Options]
 ) -> FunctionTool[Callable[P, R]]: ...
 @overload
-def tool(
+def tool[**P, R](
     **options: Unpack[Options],
 ) -> Callable[[Callable[P, R]], FunctionTool[Callable[P, R]]]: ...
 def tool(function: Any = None, /, **options: Any) -> Any:
@@ -116,7 +110,7 @@ def tool(function: Any = None, /, **options: Any) -> Any:
     if function is None:
         return partial(tool, **options)
     if inspect.ismethod(function) and isinstance(function.__func__, FunctionTool):
-        # From Python 3.13, `@classmethod` above `@tool` binds without asking the tool.
+        # `@classmethod` above `@tool` binds without asking the tool.
         function = function.__func__.__get__(function.__self__)
     if isinstance(function, Tool):
         return replace(function, **options) if options else function

@@ -72,7 +72,7 @@ class Lowered:
 def _tolerantly(change: Callable[[Any], Any], value: Any) -> Any:
     try:
         return change(value)
-    except (RecursionError, UnicodeEncodeError):
+    except RecursionError, UnicodeEncodeError:
         return value
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from toolwire.core.errors import InputError
@@ -19,7 +19,6 @@ MAX_DEPTH = 64
 #: The most schemas that references may bring to bear on one value.
 MAX_EXPANSION = 10_000
 
-T = TypeVar("T")
 _BASE = "https://schema.invalid/"
 _ANCHORS = ("$anchor", "$dynamicAnchor")
 _NAMING = frozenset({"$id", "id", "$schema", "$recursiveAnchor", *_ANCHORS})
@@ -63,7 +62,7 @@ def serialise(schema: JSON) -> bytes:
     return text
 
 
-def by_content(build: Callable[..., T]) -> Callable[..., T]:
+def by_content[T](build: Callable[..., T]) -> Callable[..., T]:
     """Remember what `build` makes of a serialised schema: many small ones and a few large."""
     small, medium, large = (lru_cache(entries)(build) for entries in (16_384, 2048, 32))
 
@@ -191,7 +190,7 @@ class _Reader:
                     target = self._place(root, self.root_base, ref[1:])
             except InputError:
                 raise
-            except (LookupError, TypeError, ValueError):
+            except LookupError, TypeError, ValueError:
                 raise InputError(
                     f"Schema at {path}/$ref: {ref[:200]!r} leads to nothing in this schema, and a "
                     "reference is never fetched. Put its target under $defs."

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import sys
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, cast, is_typeddict
+from collections.abc import Mapping
+from typing import Any, TypedDict, cast
 
 from pydantic import ConfigDict, PydanticUndefinedAnnotation, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaError, SchemaValidator
-from typing_extensions import TypedDict
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps
@@ -20,7 +16,6 @@ from toolwire.schema.problems import Invalid, Problem
 
 _LOCAL_TIME = r"^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?$"
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
-_building = threading.RLock()
 
 
 class RichType:
@@ -31,9 +26,8 @@ class RichType:
         holder = cast(Any, TypedDict)("Fields", dict(fields))
         holder.__pydantic_config__ = ConfigDict(defer_build=True)
         try:
-            with _any_typed_dict():
-                adapter: TypeAdapter[Any] = TypeAdapter(holder)
-                adapter.rebuild(_types_namespace=dict(names))
+            adapter: TypeAdapter[Any] = TypeAdapter(holder)
+            adapter.rebuild(_types_namespace=dict(names))
             generator = _LeanSchema()
             self.schema: JSON = generator.generate(adapter.core_schema)
             self._validator = adapter.validator
@@ -146,30 +140,6 @@ def _tidy(schema: JSON, source: Any) -> JSON:
     if "properties" in schema and "extra" not in config:
         schema.setdefault("additionalProperties", False)
     return schema
-
-
-@contextmanager
-def _any_typed_dict() -> Iterator[None]:
-    """Have pydantic take `typing.TypedDict` on Python 3.11, wherever in a type it is nested.
-
-    It declines only because there a TypedDict cannot inherit pydantic's configuration.
-    """
-    generator: Any = sys.modules["pydantic._internal._generate_schema"]
-    decorators: Any = sys.modules["pydantic._internal._decorators"]
-    if sys.version_info >= (3, 12):
-        yield
-        return
-    with _building:
-        before, get_bases = getattr(generator, "_SUPPORTS_TYPEDDICT", True), decorators.get_bases
-        generator._SUPPORTS_TYPEDDICT = True
-        # One that is a subclass, or made by a call, keeps no record of its bases.
-        decorators.get_bases = lambda cls: (
-            () if is_typeddict(cls) and not hasattr(cls, "__orig_bases__") else get_bases(cls)
-        )
-        try:
-            yield
-        finally:
-            generator._SUPPORTS_TYPEDDICT, decorators.get_bases = before, get_bases
 
 
 def _pointer(value: Any, location: tuple[Any, ...]) -> str:

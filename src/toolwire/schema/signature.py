@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import inspect
 import re
-import sys
+from annotationlib import Format
 from collections.abc import Callable
 from functools import partial
 from types import FrameType, SimpleNamespace, UnionType
@@ -163,13 +163,9 @@ def _own_doc(thing: Any) -> str | None:
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    options: dict[str, Any] = {}
-    if sys.version_info >= (3, 14):
-        from annotationlib import Format
-
-        options["annotation_format"] = Format.FORWARDREF
     try:
-        return list(inspect.signature(function, **options).parameters.values())
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+        return list(signature.parameters.values())
     except (TypeError, ValueError) as error:
         raise InputError(
             f"its signature cannot be read ({error}). Wrap it in a function of your own."

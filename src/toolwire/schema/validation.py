@@ -73,7 +73,7 @@ class Validator:
                 return value | absent if absent else value
             inspection = Inspection(self._checker, fill=True, valid=valid)
             filled: JSON = inspection.visit(self._schema, value, "")
-        except (RecursionError, UnicodeEncodeError):
+        except RecursionError, UnicodeEncodeError:
             return value
         return filled
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from hashlib import blake2b
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from toolwire.core.errors import InputError, StoreError
 from toolwire.core.flow import Effect, Flow
@@ -28,7 +28,6 @@ PATIENCE_SECONDS = 1.0
 MAX_WAITING = 10_000
 _MOST_TOOLSETS = 64
 
-T = TypeVar("T")
 _logger = logging.getLogger("toolwire.log")
 
 
@@ -123,7 +122,7 @@ class Log:
             with backlog.lock:
                 backlog.stalled = backlog.running and not written.done()
 
-    def watch(
+    def watch[T](
         self, flow: Flow[T], describe: Callable[[float, BaseException | None], Record]
     ) -> Flow[T]:
         """Run `flow` and, however it ends, write what `describe` makes of its time and error."""

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from toolwire.core.errors import InputError
 from toolwire.core.flow import Blocking, Flow
-
-T = TypeVar("T")
 
 
 @runtime_checkable
@@ -68,7 +66,7 @@ def open_store(spec: StoreSpec) -> Store:
     return RedisStore(os.fspath(spec))
 
 
-def using(store: Store, function: Callable[..., T], *args: Any) -> Flow[T]:
+def using[T](store: Store, function: Callable[..., T], *args: Any) -> Flow[T]:
     """Call a function that uses `store`, off the event loop if the store blocks."""
     result: T = (yield Blocking(function, *args)) if store.blocks else function(*args)
     return result

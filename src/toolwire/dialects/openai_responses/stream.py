@@ -149,7 +149,7 @@ class StreamDecoder:
         streamed = [item.assembled() for item in self._items]
         output = (self._body.get("output") or []) if self.complete else []
         if [item["type"] for item in output] == [item["type"] for item in streamed]:
-            output = list(map(_filled, output, streamed))
+            output = list(map(_filled, output, streamed, strict=False))
         elif len(output) < len(streamed):
             output = streamed
         elif not any(map(is_client_call, output)):

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from toolwire.core.errors import InputError, ToolError
 from toolwire.core.json import JSON
@@ -22,14 +22,12 @@ import httpx2
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
 
-T = TypeVar("T")
-
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 _loops_lock = threading.Lock()
 _sessions: set[Session] = set()
 
 
-def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
+def submit[T](work: Coroutine[Any, Any, T]) -> Future[T]:
     """Run `work` on the loop that holds every session, so that any thread or loop may use them."""
     if (process := os.getpid()) not in _loops:
         with _loops_lock:

@@ -59,7 +59,11 @@ def _block(block: JSON) -> str | Media:
 def _spell_out(texts: list[str], value: Any) -> bool:
     if len(texts) == 1 and _says(texts[0], value):
         return True
-    return isinstance(value, list) and len(texts) == len(value) and all(map(_says, texts, value))
+    return (
+        isinstance(value, list)
+        and len(texts) == len(value)
+        and all(map(_says, texts, value, strict=True))
+    )
 
 
 def _says(text: str, value: Any) -> bool:

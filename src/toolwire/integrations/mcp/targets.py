@@ -72,7 +72,7 @@ def _words(command: str | Command) -> list[str]:
             command = shlex.split(command, posix=os.name != "nt")
         if words := [os.fspath(word) for word in command]:
             return words
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError("An MCP server is a URL or a command, such as ['uvx', 'mcp-server-git'].")
 
