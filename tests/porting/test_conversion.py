@@ -146,7 +146,7 @@ def nested(depth):
         ({"tools": 3}, {}, "Tool 1"),
         ({"messages": [{"content": "x"}]}, {}, r"messages\[0\]"),
         ({"messages": [USER] * (MAX_ENTRIES + 1)}, {}, "the limit is 100,000"),
-        (chat(metadata=nested(5000)), {}, "nested too deeply"),
+        (chat(metadata=nested(100_000)), {}, "nested too deeply"),
         (chat(tools=[function("a", nested(300))]), {}, "nest|deep"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

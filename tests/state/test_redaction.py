@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolwire.state.redaction import MARK, Redactor, Rules
+from toolwire.state.redaction import MARK, MAX_DEPTH, Redactor, Rules
 
 # In pieces, so that no scanner takes this file for a leak.
 KEYS = [
@@ -89,6 +89,15 @@ def test_ordinary_text_is_left_alone(text):
 )
 def test_values(options, value, expected):
     assert redactor(**options).value(value) == expected
+
+
+@pytest.mark.parametrize("key", ["a", "password"])
+def test_json_too_deep_to_walk_is_cut_and_keeps_no_secret(key):
+    inner = '{"name": "token", "value": "hunter22"}'
+    clean = redactor().text(f'{{"{key}":' * 5000 + inner + "}" * 5000)
+    assert MARK in clean
+    assert "hunter22" not in clean
+    assert clean.count("{") == (MAX_DEPTH + 1 if key == "a" else 1)
 
 
 def test_a_schema_keeps_its_shape_and_loses_its_secrets():

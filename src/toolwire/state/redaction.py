@@ -58,6 +58,8 @@ _PROSE = re.compile(
 _DATA_KEYWORDS = {"default", "const", "enum", "examples", "example"}
 _STRUCTURE_KEYWORDS = {"type", "format", "required", "$ref", "$schema"}
 _SHORTEST_ECHO = 4
+#: Anything deeper counts as secret, since a parser accepts more levels than Python can walk.
+MAX_DEPTH = 200
 
 
 class Rules:
@@ -118,11 +120,11 @@ class Redactor:
             self._done[text] = clean
         return clean
 
-    def value(self, value: Any, name: str = "") -> Any:
+    def value(self, value: Any, name: str = "", depth: int = 0) -> Any:
         """A JSON value, which stands under the key `name`."""
         if value is None or isinstance(value, bool) or value == "":
             return value
-        if name and self._rules.is_secret(name):
+        if (name and self._rules.is_secret(name)) or depth > MAX_DEPTH:
             self._remember(value)
             return MARK
         if isinstance(value, str):
@@ -131,9 +133,11 @@ class Redactor:
             # Headers and form fields often come as {"name": ..., "value": ...}.
             label = "value" in value and (value.get("name") or value.get("key"))
             names: dict[str, str] = {"value": label} if isinstance(label, str) else {}
-            return {self.text(k): self.value(v, names.get(k) or k) for k, v in value.items()}
+            return {
+                self.text(k): self.value(v, names.get(k) or k, depth + 1) for k, v in value.items()
+            }
         if isinstance(value, list | tuple):
-            return [self.value(item) for item in value]
+            return [self.value(item, "", depth + 1) for item in value]
         if self._echoes or self._rules.patterns or self._rules.function:
             return value if (clean := self._prose(str(value))) == str(value) else clean
         return value
@@ -199,13 +203,16 @@ class Redactor:
         return match["label"] + MARK
 
     def _remember(self, value: Any) -> None:
-        if value == MARK:
-            return
-        if isinstance(value, dict | list):
-            for item in value.values() if isinstance(value, dict) else value:
-                self._remember(item)
-        elif not isinstance(value, bool | None) and len(text := str(value)) >= _SHORTEST_ECHO:
-            self.found |= {text, text.removeprefix("Bearer "), dumps(text).decode()[1:-1]}
+        waiting = [value]
+        for one in waiting:  # It grows as it is read.
+            if isinstance(one, dict | list):
+                waiting += one.values() if isinstance(one, dict) else one
+            elif not isinstance(one, bool | None) and _is_echoed(text := str(one)):
+                self.found |= {text, text.removeprefix("Bearer "), dumps(text).decode()[1:-1]}
+
+
+def _is_echoed(text: str) -> bool:
+    return len(text) >= _SHORTEST_ECHO and text != MARK
 
 
 class _Echoes:
