@@ -1,8 +1,5 @@
 """Declare an LLM tool once and run it on OpenAI, Anthropic, Gemini or a local model."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
 from toolwire.core import errors, events
 from toolwire.core.errors import (
     InputError,
@@ -18,6 +15,18 @@ from toolwire.core.notes import Note
 from toolwire.core.outcomes import Outcome
 from toolwire.core.replies import Reply, Usage
 from toolwire.core.tools import Builtin, Context, Tool, ToolChoice
+
+# Imported at first use, so that a program starts only what it needs.
+lazy from toolwire.agent.agent import Agent
+lazy from toolwire.agent.extraction import aextract, extract
+lazy from toolwire.agent.run import Run
+lazy from toolwire.client.model import Model
+lazy from toolwire.dialects.parsing import parse
+lazy from toolwire.execution.loading import load_tools
+lazy from toolwire.execution.toolbox import Toolbox
+lazy from toolwire.porting.conversion import convert
+lazy from toolwire.schema.functions import tool
+lazy from toolwire.state.log import Log
 
 __all__ = [
     "Agent",
@@ -52,39 +61,3 @@ __all__ = [
     "parse",
     "tool",
 ]
-
-if TYPE_CHECKING:
-    from toolwire.agent.agent import Agent
-    from toolwire.agent.extraction import aextract, extract
-    from toolwire.agent.run import Run
-    from toolwire.client.model import Model
-    from toolwire.dialects.parsing import parse
-    from toolwire.execution.loading import load_tools
-    from toolwire.execution.toolbox import Toolbox
-    from toolwire.porting.conversion import convert
-    from toolwire.schema.functions import tool
-    from toolwire.state.log import Log
-else:
-    # Imported at first use, so that a program starts only what it needs.
-    _HOMES = {
-        "Agent": "agent.agent",
-        "aextract": "agent.extraction",
-        "extract": "agent.extraction",
-        "Run": "agent.run",
-        "Model": "client.model",
-        "parse": "dialects.parsing",
-        "load_tools": "execution.loading",
-        "Toolbox": "execution.toolbox",
-        "convert": "porting.conversion",
-        "tool": "schema.functions",
-        "Log": "state.log",
-    }
-
-    def __getattr__(name):
-        if name not in _HOMES:
-            raise AttributeError(f"module 'toolwire' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"toolwire.{_HOMES[name]}"), name)
-        return value
-
-    def __dir__():
-        return __all__

@@ -624,6 +624,12 @@ def test_the_blocking_face_imports_nothing_heavy(wire):
     assert program(wire(), code, "-W", "error") == "hi set()\n"
 
 
+def test_a_plain_run_loads_no_store_log_or_schema_compiler(wire):
+    unused = {"sqlite3", "toolwire.state.log", "toolwire.schema.shapes", "asyncio"}
+    code = f"import sys; print(tw.Agent(model).run('?').text, {unused} & set(sys.modules))"
+    assert program(wire(), code) == "hi set()\n"
+
+
 def test_pools_close_themselves_without_a_warning(wire):
     code = """
 import asyncio, gc

@@ -1,12 +1,10 @@
 """The agent: a model, its tools and its limits, with the ways to start and resume a run."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from toolwire.agent.budgets import Budgets
 from toolwire.agent.entries import VERSION, Started
@@ -28,9 +26,7 @@ from toolwire.core.tools import ToolChoice
 from toolwire.execution.toolbox import Toolbox, Tools
 from toolwire.state.journal import Journal
 from toolwire.state.stores import StoreSpec, open_store
-
-if TYPE_CHECKING:
-    from toolwire.state.log import Log
+lazy from toolwire.state.log import Log, open_log
 
 
 class _Overrides[ContextT](TypedDict, total=False):
@@ -97,8 +93,6 @@ class Agent[ContextT = Any, OutputT = str]:
         self._state = open_store(store)
         self.log: Log | None = None
         if log is not None:
-            from toolwire.state.log import open_log
-
             self.log = open_log(log)
         budgets = Budgets(max_steps, max_total_tokens, max_cost, max_seconds)
         budgets.check_prices([item.spec for item in self._models])

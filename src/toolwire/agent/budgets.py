@@ -1,7 +1,5 @@
 """When a run has gone on for too long."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +10,7 @@ from toolwire.core.hooks import Hooks
 from toolwire.core.replies import Attempt, Usage
 from toolwire.core.requests import Request
 from toolwire.core.wording import counted
+lazy from toolwire.client.cost import cost
 
 _MOST_REPEATS = 10
 
@@ -80,6 +79,4 @@ def _spent(option: str, amount: str) -> RunError:
 
 
 def _cost(attempts: Sequence[Attempt]) -> float | None:
-    from toolwire.client.cost import cost
-
     return cost(attempts)

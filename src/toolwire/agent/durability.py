@@ -1,7 +1,5 @@
 """Taking charge of a stored run."""
 
-from __future__ import annotations
-
 import time
 
 from toolwire.agent.entries import Started, encode_entry

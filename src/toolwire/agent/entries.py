@@ -1,7 +1,5 @@
 """The stored form of a run: a list of entries, the first of which gives the format's version."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import msgspec

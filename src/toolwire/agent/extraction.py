@@ -1,7 +1,5 @@
 """Structured output without tools."""
 
-from __future__ import annotations
-
 from typing import Any, overload
 
 from toolwire.agent.agent import Agent

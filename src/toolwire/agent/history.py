@@ -1,7 +1,5 @@
 """The unknown outcomes that a run takes over from its history."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from toolwire.core.messages import Message, ToolCall, ToolResult

@@ -39,7 +39,7 @@ from toolwire.state.journal import Journal
 from toolwire.state.records import Record
 from toolwire.state.stores import Store, using
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A dataclass would load a lazy import to look at its field.
     from toolwire.state.log import Log
 
 

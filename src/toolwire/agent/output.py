@@ -1,7 +1,5 @@
 """Reading a structured answer, and objecting to a bad one."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finding the tools that fit some words: BM25 over an in-memory SQLite full-text index."""
 
-from __future__ import annotations
-
 import re
 import sqlite3
 import threading

@@ -1,7 +1,5 @@
 """More tools than a request should hold: offer the likeliest, and let the model find the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import chain, islice
 
@@ -16,6 +14,7 @@ from toolwire.core.notes import Note
 from toolwire.core.tools import Builtin, Declaration, Tool, ToolChoice
 from toolwire.dialects.wire import arguments_text
 from toolwire.execution.toolbox import Toolbox
+lazy from toolwire.agent.ranking import Index
 
 #: Given some words and all the tools, returns those that fit, best first.
 Rank = Callable[[str, Sequence[Tool]], Iterable[Tool]]
@@ -84,8 +83,6 @@ class Router:
         # Fails now if a model cannot take the built-ins or the output.
         self._base = build_chain(self._declarations([]))
         if rank is None:
-            from toolwire.agent.ranking import Index
-
             self._index = Index(self._pool)
 
     def choose(self, messages: Sequence[Message]) -> list[str]:

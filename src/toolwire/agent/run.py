@@ -1,7 +1,5 @@
 """What a run hands back."""
 
-from __future__ import annotations
-
 import threading
 from typing import Any
 
@@ -14,6 +12,7 @@ from toolwire.core.outcomes import Outcome
 from toolwire.core.replies import Attempt, Usage
 from toolwire.core.wording import counted
 from toolwire.execution.toolbox import Tools
+lazy from toolwire.client.cost import cost
 
 
 class Run[OutputT]:
@@ -90,8 +89,6 @@ class Run[OutputT]:
     @property
     def cost(self) -> float | None:
         """In US dollars, or None if a model's price is unknown."""
-        from toolwire.client.cost import cost
-
         return cost(self._transcript.attempts)
 
     @property

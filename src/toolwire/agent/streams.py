@@ -1,7 +1,5 @@
 """A run's events, as a context manager, so that leaving the block stops the run cleanly."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Iterator
 from typing import Self
 

@@ -1,7 +1,5 @@
 """A run's state, folded from its entries."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import filterfalse
 

@@ -1,7 +1,5 @@
 """Leaving the oldest exchanges out of a request that would grow too long."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from msgspec.structs import replace

@@ -3,8 +3,6 @@
 The compiler leaves an accepted schema alone, so each change that it has to make is a refusal.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial

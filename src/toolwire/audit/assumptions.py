@@ -1,7 +1,5 @@
 """Code that works on one vendor's replies only."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """`audit`: sources and targets in, a report out."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

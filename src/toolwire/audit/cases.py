@@ -1,7 +1,5 @@
 """What every source is read into: requests, with the place where each tool was declared."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

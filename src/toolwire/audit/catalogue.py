@@ -3,8 +3,6 @@
 The rules themselves are in `profiles`. This only names them.
 """
 
-from __future__ import annotations
-
 from itertools import product
 from typing import NamedTuple
 

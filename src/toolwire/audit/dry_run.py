@@ -1,7 +1,5 @@
 """One request through the code that builds the real one, noting each refusal and going on."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 from msgspec.structs import replace
 

@@ -1,7 +1,5 @@
 """How much of a tool's schema a target holds its model to, and the limits on that."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A report as a page: what is said, and in which order. `rendering` gives it a form."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator

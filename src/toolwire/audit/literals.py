@@ -1,7 +1,5 @@
 """The values that Python source spells out, worked out from its syntax tree without running it."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """The requests and tools that a Python file spells out, and what it leaves to run time."""
 
-from __future__ import annotations
-
 import ast
 import re
 import warnings

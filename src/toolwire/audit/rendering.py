@@ -1,7 +1,5 @@
 """A report as plain text or as Markdown."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator
 from typing import assert_never

@@ -1,7 +1,5 @@
 """What an audit found. As JSON, a report has exactly these fields."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, get_args
 
 from msgspec import Struct

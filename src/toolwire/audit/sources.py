@@ -1,7 +1,5 @@
 """Reading what is to be audited. Only `read_loaded` runs anything."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
@@ -17,6 +15,9 @@ from toolwire.core.tools import Builtin, Declaration, ToolSource
 from toolwire.dialects.detection import is_named_tool, payload_kind, tools_dialect
 from toolwire.dialects.sdk_objects import plain, without_unset
 from toolwire.execution.documents import read_document
+lazy from toolwire.audit.python_source import read_python, read_python_files
+lazy from toolwire.client.prompts import as_declaration
+lazy from toolwire.execution.loading import load_tools
 
 #: Where logs and the providers' batch files keep a request, and JSON-RPC a list of tools.
 _WRAPPERS = ("request", "body", "params", "result")
@@ -42,17 +43,12 @@ def read_source(source: Any) -> Reading:
     if _ATTRIBUTE.fullmatch(name) and not os.path.lexists(path):
         raise InputError(f"Reading {name} means running it. To do that, use --tools {name}.")
     if os.path.isdir(path) or path.suffix.lower() == ".py":  # noqa: PTH112 (it never raises)
-        from toolwire.audit.python_source import read_python, read_python_files
-
         return read_python_files(name, _python_files(path)) if path.is_dir() else read_python(name)
     return _read_data(read_document(name), "stdin" if name == "-" else name, _text(name))
 
 
 def read_loaded(source: Any) -> Reading:
     """What `load_tools` gives for a name, or else a toolbox, a tool source, or tools."""
-    from toolwire.client.prompts import as_declaration
-    from toolwire.execution.loading import load_tools
-
     file = None
     if isinstance(source, str | os.PathLike):
         file, source = os.fspath(source), load_tools(source)

@@ -1,7 +1,5 @@
 """Everything that an audit says of one target."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal

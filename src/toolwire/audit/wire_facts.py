@@ -1,7 +1,5 @@
 """Where a dialect puts things, found by having its codec write marked values."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from msgspec.structs import replace

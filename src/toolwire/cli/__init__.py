@@ -1,7 +1,5 @@
 """The `toolwire` command: one module per subcommand, which only parses and prints."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import Any
 

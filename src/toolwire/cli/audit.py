@@ -1,7 +1,5 @@
 """`toolwire audit`."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 from contextlib import redirect_stdout
@@ -14,6 +12,8 @@ from toolwire.audit import audit
 from toolwire.audit.report import SEVERITIES, Report, Severity
 from toolwire.cli.shared import format_option, print_json, printable, tools_option
 from toolwire.core.json import loads, valid_text
+lazy from toolwire.audit.rendering import as_markdown, as_text
+lazy from toolwire.audit.sarif import as_sarif
 
 _WIDTHS = (40, 100)
 
@@ -79,12 +79,8 @@ def _print(report: Report, output_format: str, diff: bool) -> None:
     if output_format == "json":
         print_json(report if diff else _without_wires(report))
     elif output_format == "sarif":
-        from toolwire.audit.sarif import as_sarif
-
         print_json(as_sarif(report))
     else:
-        from toolwire.audit.rendering import as_markdown, as_text
-
         width = min(max(shutil.get_terminal_size().columns, _WIDTHS[0]), _WIDTHS[1])
         plain = output_format == "text"
         page = as_text(report, diff=diff, width=width) if plain else as_markdown(report, diff=diff)

@@ -1,7 +1,5 @@
 """`toolwire convert`."""
 
-from __future__ import annotations
-
 import click
 
 from toolwire.cli.shared import format_option, print_json, warn

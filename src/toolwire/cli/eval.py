@@ -1,7 +1,5 @@
 """`toolwire eval`."""
 
-from __future__ import annotations
-
 import logging
 import os
 import sys
@@ -9,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -23,10 +21,15 @@ from toolwire.cli.shared import (
     warn,
 )
 from toolwire.core.errors import InputError
-
-if TYPE_CHECKING:
-    from toolwire.evals import Gate, Results
-    from toolwire.evals.tables import Section
+lazy from toolwire import evals
+lazy from toolwire.client.model import Model
+lazy from toolwire.evals import Gate, Results, tables
+lazy from toolwire.evals.cases import digest
+lazy from toolwire.evals.gate import baseline_models, check_limits
+lazy from toolwire.evals.results import file_errors, write_file
+lazy from toolwire.evals.tables import Section
+lazy from toolwire.execution.documents import read_document
+lazy from toolwire.execution.loading import load_sources
 
 _IN = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUT = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -88,12 +91,6 @@ def command(
 
     Exits 1 if the gate fails, and 3 if a provider failed on any case.
     """
-    from toolwire import evals
-    from toolwire.client.model import Model
-    from toolwire.evals.gate import baseline_models, check_limits
-    from toolwire.evals.results import write_file
-    from toolwire.execution.loading import load_sources
-
     writers = {"report": evals.html_report, "junit": evals.junit, "markdown": evals.markdown}
     files = {kind: path for kind in writers if (path := options.pop(kind))}
     base_url = options.pop("base_url")
@@ -150,9 +147,6 @@ def _check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str |
 
 def _private_path(cases: tuple[Path, ...], models: tuple[str, ...]) -> Path:
     """Where a run without --out is kept for --resume, until it is complete."""
-    from toolwire.evals.cases import digest
-    from toolwire.evals.results import file_errors
-
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "toolwire", "evals")
     with file_errors(f"Give --out, since there is no room to keep the run in {folder}"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -160,8 +154,6 @@ def _private_path(cases: tuple[Path, ...], models: tuple[str, ...]) -> Path:
 
 
 def _read_state(path: Path) -> dict[str, Any]:
-    from toolwire.execution.documents import read_document
-
     state = read_document(path)
     if not isinstance(state, dict):
         raise InputError(f"{path}: the state must be an object, with a name for each part.")
@@ -189,8 +181,6 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
 
 
 def _print(results: Results, gate: Gate | None, output_format: str) -> None:
-    from toolwire.evals import tables
-
     if output_format == "json":
         print_json({"models": results.models, "coverage": results.coverage, "gate": gate})
     if output_format == "text":

@@ -1,9 +1,7 @@
 """`toolwire logs`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from msgspec.structs import asdict
@@ -13,10 +11,9 @@ from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps
 from toolwire.core.messages import Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
 from toolwire.core.wording import counted
-
-if TYPE_CHECKING:
-    from toolwire.logs.reading import LoggedRun, LogReader
-    from toolwire.logs.statistics import Figures
+lazy from toolwire.logs import exporting, statistics
+lazy from toolwire.logs.reading import LoggedRun, LogReader
+lazy from toolwire.logs.statistics import Figures
 
 _CELL_CHARS = 60
 
@@ -54,8 +51,6 @@ def _selection[F: Callable[..., Any]](function: F) -> F:
 
 
 def _open(selection: JSON) -> LogReader:
-    from toolwire.logs.reading import LogReader
-
     return LogReader(**selection)
 
 
@@ -97,8 +92,6 @@ def show(path: str, run_id: str | None, output_format: str) -> None:
 @format_option()
 def stats(output_format: str, **selection: Any) -> None:
     """Error rates, latency, cost and cache hit rate, by model and by tool."""
-    from toolwire.logs import statistics
-
     found = statistics.stats(_open(selection))
     if output_format == "json":
         print_json(found)
@@ -133,8 +126,6 @@ def stats(output_format: str, **selection: Any) -> None:
 @click.option("--keep-redacted", is_flag=True, help="Fine-tune on redacted replies too.")
 def export(to: str, out: str | None, keep_redacted: bool, **selection: Any) -> None:
     """Write finished runs as JSON Lines. Exits 1 if none is fit for that."""
-    from toolwire.logs import exporting
-
     lines = exporting.export(_open(selection), to, keep_redacted=keep_redacted)
     if out and out != "-":
         lines.save(out)

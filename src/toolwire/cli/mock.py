@@ -1,7 +1,5 @@
 """`toolwire mock`: a mock provider for programs in any language."""
 
-from __future__ import annotations
-
 import threading
 from contextlib import suppress
 
@@ -11,6 +9,7 @@ from toolwire.cli.shared import warn
 from toolwire.testing.provider import MockProvider
 from toolwire.testing.scripts import read_script
 from toolwire.testing.steps import Action, Received
+lazy from toolwire.execution.documents import read_document
 
 
 class _Logged(MockProvider):
@@ -31,8 +30,6 @@ def command(port: int, script: str | None, no_checks: bool) -> None:
     """
     steps: list[Action] = []
     if script:
-        from toolwire.execution.documents import read_document
-
         steps = read_script(read_document(script), script)
     with _Logged(port=port, checks=not no_checks) as mock, suppress(KeyboardInterrupt):
         mock.script(*steps)

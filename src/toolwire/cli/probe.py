@@ -1,10 +1,10 @@
 """`toolwire probe`."""
 
-from __future__ import annotations
-
 import click
 
 from toolwire.cli.shared import base_url_option, format_option, print_json, printable, warn
+lazy from toolwire.client.model import Model
+lazy from toolwire.probing import MOST_REQUESTS, overrides, probe
 
 
 @click.command("probe")
@@ -17,9 +17,6 @@ def command(spec: str, base_url: str | None, max_tokens: int, output_format: str
 
     Exits 1 if they differ, and prints the override to use.
     """
-    from toolwire.client.model import Model
-    from toolwire.probing import MOST_REQUESTS, overrides, probe
-
     model = Model(spec, base_url=base_url, max_tokens=max_tokens)
     warn(
         f"Sending {model.spec} up to {MOST_REQUESTS} requests, of {max_tokens} output tokens each."

@@ -1,11 +1,9 @@
 """`toolwire run`."""
 
-from __future__ import annotations
-
 import logging
 import sys
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 import click
 from msgspec.structs import asdict
@@ -22,11 +20,12 @@ from toolwire.core import events
 from toolwire.core.errors import InputError, RunError, ToolwireError
 from toolwire.core.json import loads
 from toolwire.core.outcomes import Outcome
-
-if TYPE_CHECKING:
-    from toolwire.agent.agent import Agent
-    from toolwire.agent.run import Run
-    from toolwire.agent.streams import Stream
+lazy from toolwire.agent.agent import Agent
+lazy from toolwire.agent.run import Run
+lazy from toolwire.agent.streams import Stream
+lazy from toolwire.client.model import Model
+lazy from toolwire.execution.loading import load_sources
+lazy from toolwire.execution.results import encode
 
 _SHOWN_CHARS = 300
 
@@ -63,10 +62,6 @@ def command(
     **agent_options: Any,
 ) -> None:
     """Answer PROMPT with a model and your tools. A PROMPT of - is read from stdin."""
-    from toolwire.agent.agent import Agent
-    from toolwire.client.model import Model
-    from toolwire.execution.loading import load_sources
-
     # A tool's failure is shown as one line of progress, in place of a logged traceback.
     logging.getLogger("toolwire").addHandler(logging.NullHandler())
     logging.getLogger("toolwire.log").addHandler(logging.lastResort or logging.NullHandler())
@@ -202,8 +197,6 @@ def _summary(run: Run[Any], error: str | None) -> dict[str, Any]:
 
 
 def _call_summary(outcome: Outcome) -> dict[str, Any]:
-    from toolwire.execution.results import encode
-
     result = loads(outcome.result.text if outcome.error else encode(outcome.value))
     called = {"id": outcome.id, "name": outcome.name, "args": outcome.args}
     return {**called, "result": result, "error": outcome.error, "unknown": outcome.unknown}

@@ -1,10 +1,10 @@
 """`toolwire serve`: any SDK in front, any provider behind."""
 
-from __future__ import annotations
-
 import click
 
 from toolwire.cli.shared import warn
+lazy from toolwire.gateway.config import read_config
+lazy from toolwire.gateway.server import serve
 
 
 @click.command()
@@ -21,9 +21,6 @@ def command(config: str | None, **overrides: object) -> None:
     Point an SDK's base URL here, and name models as provider:name. Provider keys come from the
     usual variables. The calls that a client receives fit the schemas that it sent.
     """
-    from toolwire.gateway.config import read_config
-    from toolwire.gateway.server import serve
-
     serve(
         read_config(config, **overrides),
         lambda url: warn(f"Listening on {url}. OpenAI's SDKs take {url}/v1. Press Ctrl-C to stop."),

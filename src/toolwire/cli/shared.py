@@ -1,12 +1,11 @@
 """Options and printing that several commands share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
 import msgspec
+lazy from rich.cells import cell_len, set_cell_size
 
 from toolwire.core.json import dumps
 
@@ -53,8 +52,6 @@ def table(rows: Iterable[Iterable[str]]) -> list[str]:
     >>> table([["Tool", "Calls"], ["search", "3"]])
     ['Tool    Calls', 'search  3']
     """
-    from rich.cells import cell_len, set_cell_size
-
     cells = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(set_cell_size, row, widths, strict=False)).rstrip() for row in cells]

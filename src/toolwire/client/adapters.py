@@ -1,9 +1,8 @@
 """Ways in for other libraries' tools. They live in a higher layer, so they are named as data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
+lazy from pkgutil import resolve_name
 
 #: By the class that a foreign tool derives from, what makes it a `Tool`.
 _TOOLS = {"langchain_core.tools.base.BaseTool": "toolwire.integrations.langchain:from_langchain"}
@@ -26,7 +25,5 @@ def config_adapter(document: object) -> Callable[..., Any] | None:
 
 
 def _resolve(path: str) -> Callable[..., Any]:
-    from pkgutil import resolve_name
-
     found: Callable[..., Any] = resolve_name(path)
     return found

@@ -4,8 +4,6 @@ aiohttp's session, requests and responses are passed over. They serve redirects,
 tracing, which are not wanted here, and cost a fifth of a concurrent run's CPU.
 """
 
-from __future__ import annotations
-
 import asyncio
 import atexit
 import os

@@ -1,12 +1,9 @@
 """The one piece that retries, fails over and asks again."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -30,11 +27,10 @@ from toolwire.core.replies import Attempt, Reply, Usage
 from toolwire.core.requests import OutputFormat, Request
 from toolwire.core.tools import Builtin, Declaration
 from toolwire.porting.plan import Fitted, Plan
-
-if TYPE_CHECKING:
-    from toolwire.client.model import Model
-    from toolwire.state.breaker import Breaker
-    from toolwire.state.stores import Store
+lazy from toolwire.client.model import Model, as_model
+lazy from toolwire.profiles.recovery import adaptation
+lazy from toolwire.state.breaker import Breaker
+lazy from toolwire.state.stores import Store
 
 MAX_PAUSES = 20
 MAX_MALFORMED = 3
@@ -80,8 +76,6 @@ class Chain:
         patience: float = float("inf"),
         like: Chain | None = None,
     ) -> None:
-        from toolwire.client.model import as_model
-
         self.models = tuple([as_model(model) for model in models])
         if not self.models:
             raise InputError("A chain needs at least one model.")
@@ -285,16 +279,12 @@ class Chain:
 
     def _breaker(self, model: Model) -> Breaker:
         if (key := (model.spec, model.issuer)) not in self._breakers:
-            from toolwire.state.breaker import Breaker
-
             self._breakers[key] = Breaker(f"model:{' '.join(key)}", self._store)
         return self._breakers[key]
 
 
 def _adapt(link: Link, error: ProviderError, request: Request, exchange: Exchange) -> bool:
     """Learn from a refusal whose wording is known. Says whether to send the request again."""
-    from toolwire.profiles.recovery import adaptation
-
     found = adaptation(link.plan.profile, error, request.messages)
     if found:
         if link.model.profile is link.plan.profile:  # Or else another request has just learnt.

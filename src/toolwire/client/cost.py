@@ -1,10 +1,10 @@
 """What requests cost, from the price list that ships with genai-prices."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import lru_cache
 from math import fsum
+
+lazy import genai_prices
 
 from toolwire.core.replies import Attempt, Usage
 from toolwire.profiles.providers import providers
@@ -33,8 +33,6 @@ def _price(spec: str, usage: Usage) -> float | None:
     provider = providers().get(prefix)
     if provider is None or provider.prices is None:
         return None
-    import genai_prices
-
     tokens = genai_prices.Usage(
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,

@@ -1,7 +1,5 @@
 """Where one model's requests go and which key they carry, from arguments and the environment."""
 
-from __future__ import annotations
-
 import os
 import re
 from binascii import a2b_base64
@@ -13,6 +11,7 @@ from toolwire.client.routes import Address, Route, route_to, split_url
 from toolwire.core.errors import AuthenticationError, InputError
 from toolwire.core.flow import Blocking, Flow, drive
 from toolwire.profiles.providers import Provider
+lazy from toolwire.client.local import serve
 
 Credential = str | Callable[[], str]
 
@@ -91,8 +90,6 @@ class Endpoint:
         """The destination, with this request's credential among its headers."""
         if self._destination is None:
             if self._provider.in_process and self._base_url is None:
-                from toolwire.client.local import serve
-
                 base_url, self._api_key = yield Blocking(serve, self._model)
                 # Its port differs from process to process, and no proxy can reach it.
                 self._issuer, self._proxy, self._base_url = self._provider.name, "", base_url

@@ -1,10 +1,7 @@
 """One request to one model: encode it, post it and read the reply. Nothing here tries again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec import Raw
 from msgspec.structs import asdict, replace
@@ -32,11 +29,10 @@ from toolwire.dialects.codec import Codec, codec
 from toolwire.dialects.failures import provider_error
 from toolwire.dialects.parsing import parse
 from toolwire.dialects.streams import ReplyReader
-
-if TYPE_CHECKING:
-    from toolwire.client.model import Model
-    from toolwire.client.response import Response
-    from toolwire.porting.plan import Fitted, Plan
+lazy from toolwire.client.model import Model
+lazy from toolwire.client.response import Response
+lazy from toolwire.client.text_calls import recover_calls
+lazy from toolwire.porting.plan import Fitted, Plan
 
 _UNSET = Settings()
 KEY_ADVICE = " (Check the key."
@@ -129,8 +125,6 @@ class Link:
                 error.__cause__ = error.__context__ = None  # These may hold headers or the body.
             raise
         if model.recover_text_calls and not (request.choice and request.choice.mode == "none"):
-            from toolwire.client.text_calls import recover_calls
-
             names = {tool.name for tool in request.tools if isinstance(tool, Declaration)}
             reply = recover_calls(reply, names)
         reply = self.plan.restore(reply, fitted)

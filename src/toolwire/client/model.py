@@ -1,7 +1,5 @@
 """A model at a provider, with the settings and connection options to use for it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any

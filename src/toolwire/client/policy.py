@@ -1,8 +1,7 @@
 """The decisions behind a chain: how long to wait, and what to say to a reply that will not do."""
 
-from __future__ import annotations
-
 from time import monotonic
+lazy from random import uniform
 
 from toolwire.core.errors import ProviderError, RunError
 from toolwire.core.messages import Message, Opaque, Text
@@ -24,8 +23,6 @@ def retry_delay(
         return None
     delay = error.retry_after
     if delay is None:
-        from random import uniform
-
         delay = min(FIRST_BACKOFF * 2.0 ** min(retried, 10), MAX_BACKOFF) * uniform(0.75, 1)
     if delay > (PATIENCE_WITH_FALLBACK if fallback else PATIENCE_ALONE):
         return None

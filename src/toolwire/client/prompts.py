@@ -1,17 +1,22 @@
 """What callers hand over (prompts, histories, tools and choices), as canonical data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any, cast
+lazy import base64
+lazy import mimetypes
+lazy from copy import deepcopy
 
 from toolwire.client.adapters import tool_adapter
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
 from toolwire.core.messages import Media, Message, Text
 from toolwire.core.tools import Builtin, Declaration, DeclaredTool, Tool, ToolChoice
+lazy from toolwire.dialects.detection import read_tools
+lazy from toolwire.dialects.parsing import decode_messages
+lazy from toolwire.dialects.sdk_objects import plain
+lazy from toolwire.schema.functions import tool
 
 Prompt = str | Media | Path | Sequence[str | Media | Path]
 ToolLike = Tool | Builtin | JSON | Callable[..., Any]
@@ -43,9 +48,6 @@ def read_history(history: Iterable[Any]) -> list[Message]:
         if ours:
             messages += entries
         else:
-            from toolwire.dialects.parsing import decode_messages
-            from toolwire.dialects.sdk_objects import plain
-
             messages += decode_messages([plain(entry) for entry in entries])
     return messages
 
@@ -89,8 +91,6 @@ def as_tool(item: ToolLike) -> Tool | Builtin:
     if adapt := tool_adapter(item):
         return cast(Tool, adapt(item))
     if callable(item):
-        from toolwire.schema.functions import tool
-
         return tool(item)
     raise InputError(
         f"A tool is a function, a Tool, a Builtin or a dict, not a {type(item).__name__}. "
@@ -105,10 +105,6 @@ def as_declaration(item: ToolLike) -> Declaration | Builtin:
 
 
 def _read_tool(item: JSON) -> Declaration | Builtin:
-    from copy import deepcopy
-
-    from toolwire.dialects.detection import read_tools
-
     found = read_tools([deepcopy(item)])
     if len(found) != 1:
         raise InputError(f"A dict in tools must declare one tool, not {len(found)}. Split it up.")
@@ -130,9 +126,6 @@ def _part(item: object) -> Text | Media:
 
 
 def _attachment(path: Path) -> Text | Media:
-    import base64
-    import mimetypes
-
     kind = _MEDIA_TYPES.get(path.suffix.lower()) or mimetypes.MimeTypes().guess_type(path.name)[0]
     try:
         if path.stat().st_size > MAX_FILE_BYTES:

@@ -1,22 +1,18 @@
 """One HTTP reply, read with httptools from the bytes that either face receives."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterable
 from dataclasses import replace
 from ssl import SSLEOFError
 from time import monotonic
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+lazy from urllib3.response import ContentDecoder, DeflateDecoder, GzipDecoder
 
 from toolwire.client.transport import Post
 from toolwire.core.errors import BadReplyError, ProviderError
 from toolwire.core.flow import Effect
-
-if TYPE_CHECKING:
-    from urllib3.response import ContentDecoder
 
 MAX_HEAD_BYTES = 2**20
 MAX_REPLY_BYTES = 128 * 2**20
@@ -155,8 +151,6 @@ class Response(Effect):
         self._headers.append((name, value))
         # Some gateways compress whatever was asked for.
         if name.lower() == b"content-encoding" and (kind := value.strip().lower()) in _PACKINGS:
-            from urllib3.response import DeflateDecoder, GzipDecoder
-
             self._inflater = DeflateDecoder() if kind == b"deflate" else GzipDecoder()
 
     def on_headers_complete(self) -> None:

@@ -1,18 +1,17 @@
 """How to reach a server: its address, the proxy on the way and the certificates to trust."""
 
-from __future__ import annotations
-
 import os
 from functools import lru_cache
-from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
+lazy import ssl
+lazy from base64 import b64encode
+lazy from pathlib import Path
+lazy from ssl import SSLContext
+lazy from urllib import request
 
 from msgspec import Struct
 
 from toolwire.core.errors import InputError
-
-if TYPE_CHECKING:
-    from ssl import SSLContext
 
 _PORTS = {"http": 80, "https": 443}
 
@@ -78,8 +77,6 @@ def route_to(server: Address, proxy: str | None, ca_bundle: str | None) -> Route
     address, parts = split_url(proxy if "://" in proxy else f"http://{proxy}", source)
     login = None
     if parts.username is not None:
-        from base64 import b64encode
-
         pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
         login = f"Basic {b64encode(pair.encode()).decode()}"
     return Route(server, address, login, ca_bundle)
@@ -89,8 +86,6 @@ def _environment_proxy(server: Address) -> str | None:
     names = (f"{server.scheme}_proxy", "all_proxy")
     if not any(name in os.environ or name.upper() in os.environ for name in names):
         return None
-    from urllib import request
-
     if request.proxy_bypass(f"{server.host}:{server.port}"):
         return None
     proxies = request.getproxies()
@@ -99,9 +94,6 @@ def _environment_proxy(server: Address) -> str | None:
 
 @lru_cache(maxsize=16)
 def _tls_context(bundle: str | None) -> SSLContext:
-    import ssl
-    from pathlib import Path
-
     try:
         if bundle and Path(bundle).is_dir():
             return ssl.create_default_context(capath=bundle)

@@ -4,8 +4,6 @@ urllib3's pool, requests and responses are passed over: they cost half of a requ
 cannot say whether a connection that failed had been used before.
 """
 
-from __future__ import annotations
-
 import atexit
 import http.client
 import os

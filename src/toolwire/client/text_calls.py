@@ -1,7 +1,5 @@
 """Calls that a model wrote as `<tool_call>` text, and that its server did not parse."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 
 from msgspec.structs import replace

@@ -3,8 +3,6 @@
 Neither follows a redirect, keeps a cookie or logs anything.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +11,8 @@ from importlib import import_module
 from time import monotonic
 from types import ModuleType
 from typing import Any
+lazy import socket
+lazy import ssl
 
 from toolwire.client.routes import Route
 from toolwire.core.errors import InputError, NetworkError
@@ -77,8 +77,6 @@ class Post(Effect):
 
     def failure(self, cause: BaseException, *, connected: bool) -> NetworkError:
         """The error for a cause from the socket or TLS layer, the same on both faces."""
-        import ssl
-
         if isinstance(cause, ssl.SSLCertVerificationError):
             why = cause.verify_message.rstrip(".")
             if "mismatch" in why:
@@ -122,8 +120,6 @@ def not_json(error: Exception) -> InputError:
 
 def keep_alive(connection: Any) -> None:
     """Have the system probe a socket, or a router may forget it while a model thinks."""
-    import socket
-
     with suppress(OSError):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
         for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):

@@ -1,7 +1,5 @@
 """What a stream yields as a run goes on."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from toolwire.core.errors import ProviderError

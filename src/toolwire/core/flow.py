@@ -5,12 +5,11 @@ answers, and events, which a driver passes on. Whatever an effect raises, Ctrl-C
 included, is thrown into the flow, which may yield further effects as it cleans up.
 """
 
-from __future__ import annotations
-
 import contextvars
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from typing import Any, NamedTuple
+lazy import asyncio
 
 from toolwire.core.events import Event
 
@@ -54,8 +53,6 @@ class Sleep(Effect):
         time.sleep(self.seconds)
 
     async def aperform(self) -> None:
-        import asyncio
-
         await asyncio.sleep(self.seconds)
 
 
@@ -69,8 +66,6 @@ class Blocking(Effect):
         return self.function(*self.args)
 
     async def aperform(self) -> Any:
-        import asyncio
-
         # Handed to a thread at once and never cancelled, so a clean-up runs whatever happens.
         variables, loop = contextvars.copy_context(), asyncio.get_running_loop()
         call = loop.run_in_executor(None, variables.run, self.perform)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
+lazy from inspect import iscoroutinefunction
 
 from toolwire.core.errors import InputError
 
@@ -48,8 +49,6 @@ def checked_hooks(hooks: Sequence[Hooks] | None) -> list[Hooks]:
     """Each of `hooks` once. An async hook is refused: never awaited, it would guard nothing."""
     if not hooks:
         return []
-    from inspect import iscoroutinefunction
-
     if not isinstance(hooks, list | tuple) or not all(isinstance(hook, Hooks) for hook in hooks):
         raise InputError("hooks takes a list of instances of Hooks: hooks=[MyHooks()].")
     for hook in hooks:

@@ -1,8 +1,7 @@
 """JSON in and out, with the same limits and errors everywhere."""
 
-from __future__ import annotations
-
 from typing import Any
+lazy import json
 
 import msgspec
 
@@ -20,8 +19,6 @@ def loads(text: str | bytes) -> Any:
         raise ValueError("JSON is nested too deeply") from None
     except (msgspec.DecodeError, UnicodeEncodeError) as error:
         # Models do cut an emoji in half. That is legal JSON, which msgspec alone refuses.
-        import json
-
         try:
             return _well_formed(json.loads(text, parse_constant=_refuse, parse_float=_finite))
         except ValueError, RecursionError:

@@ -5,8 +5,6 @@ merges them back. It holds no field that says nothing, such as a null or an empt
 `Reasoning` and `Opaque`, it is sent only to the message's `origin`.
 """
 
-from __future__ import annotations
-
 from typing import Any, Literal, final
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Checking the options that callers pass, so that a mistake is named where it is made."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 import msgspec

@@ -1,7 +1,5 @@
 """What became of a tool call."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """A model's answer in no vendor's format."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct

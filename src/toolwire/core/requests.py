@@ -1,7 +1,5 @@
 """A model request in no vendor's format."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Tools as users declare them (`Tool`) and as requests carry them (`Declaration`, `Builtin`)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Protocol, final, get_args, runtime_checkable

@@ -1,7 +1,5 @@
 """What each wire format implements, and how to find it by name."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from functools import cache
 from importlib import import_module

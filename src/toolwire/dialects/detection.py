@@ -1,7 +1,5 @@
 """Which dialect a payload is in, told from its shape."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal

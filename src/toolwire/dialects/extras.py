@@ -7,8 +7,6 @@ dialect, and are no loss to another.
 A request's `_unread` holds the paths of unknown fields inside options that we write anew.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container
 from typing import Any
 

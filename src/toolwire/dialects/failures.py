@@ -1,12 +1,11 @@
 """What a provider's error means: its kind, and whether and when to try again."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
+lazy from email.utils import mktime_tz, parsedate_tz
 
 from toolwire.core.errors import (
     AuthenticationError,
@@ -234,8 +233,6 @@ def _number(text: str) -> float | None:
 
 
 def _seconds_until(date: str) -> float | None:
-    from email.utils import mktime_tz, parsedate_tz
-
     try:
         parsed = parsedate_tz(date)
         return mktime_tz(parsed) - time.time() if parsed else None

@@ -1,7 +1,5 @@
 """Built-in tools that a dialect switches on with a request field, not with an entry in `tools`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from toolwire.core.json import JSON, dumps

@@ -1,7 +1,5 @@
 """Codecs take a payload's shape on trust. These turn a wrong shape into one of our errors."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

@@ -1,9 +1,8 @@
 """What Chat Completions and Responses spell alike."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+lazy from mimetypes import guess_extension
 
 from toolwire.core import errors
 from toolwire.core.json import JSON
@@ -196,8 +195,6 @@ def file_name(media: Media) -> str | None:
     """OpenAI refuses a file's data without a name."""
     if media.filename or media.data is None:
         return media.filename
-    from mimetypes import guess_extension
-
     return f"file{guess_extension(media.mime_type) or ''}"
 
 

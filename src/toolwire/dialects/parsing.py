@@ -1,7 +1,5 @@
 """Payloads as callers hold them, read into our data. A wrong shape gives one of our errors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice

@@ -1,7 +1,5 @@
 """A remote MCP server that the provider itself calls, in the three dialects that have one."""
 
-from __future__ import annotations
-
 from msgspec import Struct, convert
 
 from toolwire.core.errors import NotPortable

@@ -1,8 +1,7 @@
 """What every codec does alike with a reply: its calls' ids, its stop, and one from elsewhere."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
+lazy from hashlib import blake2s
 
 from msgspec.structs import replace
 
@@ -28,8 +27,6 @@ def with_call_ids(parts: Iterable[Part], reply_id: str | None) -> tuple[tuple[Pa
     for part in parts:
         if type(part) is ToolCall:
             if not part.id:
-                from hashlib import blake2s
-
                 seed = dumps((reply_id, calls, part.name, part.arguments))
                 part = replace(part, id=MADE_UP + blake2s(seed, digest_size=10).hexdigest())
             calls += 1

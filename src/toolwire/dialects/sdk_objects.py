@@ -1,7 +1,5 @@
 """The official SDKs' objects, as the wire JSON that they stand for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Server-sent events: bytes in, however they are split, and each event's JSON out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One reply read from the bytes of its stream."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

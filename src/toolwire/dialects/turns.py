@@ -1,7 +1,5 @@
 """How every codec makes messages of a conversation's entries."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Small pieces of wire JSON that every codec reads or writes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any

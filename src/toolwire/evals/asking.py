@@ -1,7 +1,5 @@
 """One model's trials: ask, or take up an earlier answer, and score."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import closing
 from functools import partial

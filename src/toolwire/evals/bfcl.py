@@ -1,7 +1,5 @@
 """The Berkeley Function Calling Leaderboard's single-turn files, and its rules for arguments."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What is asked of a model, and what counts as right."""
 
-from __future__ import annotations
-
 import hashlib
 from typing import Any, Literal
 

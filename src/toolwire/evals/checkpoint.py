@@ -1,7 +1,5 @@
 """Trials written as they finish, so that an interrupted run can go on."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A run held against a baseline, case by case."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """A model's ruling on whether a free text says what it should."""
 
-from __future__ import annotations
-
 from toolwire.client.chain import Chain, Exchange
 from toolwire.client.model import Model
 from toolwire.client.prompts import user_message

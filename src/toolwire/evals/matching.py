@@ -1,7 +1,5 @@
 """Whether a value is the expected one, and which actual item answers which expected item."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

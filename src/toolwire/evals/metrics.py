@@ -1,7 +1,5 @@
 """From one model's trials to its scores."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 

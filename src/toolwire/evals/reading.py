@@ -1,7 +1,5 @@
 """Cases from files or dicts. Every fault is reported with its place."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter

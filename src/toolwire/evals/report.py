@@ -1,7 +1,5 @@
 """One self-contained HTML page. Its script builds every element from data, so text stays text."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib.resources import files
 

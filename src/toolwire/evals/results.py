@@ -1,7 +1,5 @@
 """The record of a run, as it is saved."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

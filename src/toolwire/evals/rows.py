@@ -1,7 +1,5 @@
 """The records in a JSON Lines, JSON, YAML or CSV file, each with its `file:line`."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json
@@ -9,6 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+lazy import yaml
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import loads
@@ -68,8 +68,6 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
 
 
 def _yaml_rows(path: Path, text: str) -> Iterator[Row]:
-    import yaml
-
     records = read_document(path)
     documents = yaml.compose_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     nodes: list[Any] = [node for node in documents if node.value != ""]

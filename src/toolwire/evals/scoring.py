@@ -1,7 +1,5 @@
 """Levels 1 and 2: the verdict on the calls of one reply. Nothing is executed."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest

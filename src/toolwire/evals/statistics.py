@@ -1,7 +1,5 @@
 """Intervals and a paired test. The unit is always the case, since its repeats are alike."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections import Counter

@@ -1,7 +1,5 @@
 """Cases together with the tools that they are asked against, checked before any request."""
 
-from __future__ import annotations
-
 import os
 import random
 from collections import Counter

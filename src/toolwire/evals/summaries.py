@@ -1,7 +1,5 @@
 """A run for a pull request and for a CI server."""
 
-from __future__ import annotations
-
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 

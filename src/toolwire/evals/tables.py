@@ -1,7 +1,5 @@
 """A run as headings, tables and sentences of plain text, for each format to escape and lay out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 

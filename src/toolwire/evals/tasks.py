@@ -1,7 +1,5 @@
 """Level 3: the whole loop, on mocked tools or a fresh sandbox state."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping

@@ -1,9 +1,8 @@
 """Whether a call keeps its tool's contract, and what to tell the model if not."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
+lazy from difflib import get_close_matches
 
 import msgspec
 
@@ -65,8 +64,6 @@ def invalid_arguments(invalid: Invalid) -> Refused:
 def _unavailable(name: str, declared: Mapping[str, object], choice: ToolChoice | None) -> Refused:
     names = [known for known in declared if not choice or choice.permits(known)]
     if len(names) > _MOST_NAMES:
-        from difflib import get_close_matches
-
         names = get_close_matches(name[:200], names, n=20, cutoff=0)
     cause = "may not be called now" if name in declared else "does not exist"
     return Refused("UNKNOWN_TOOL", f"Tool {name[:200]!r} {cause}.", available_tools=names)

@@ -1,10 +1,8 @@
 """Tools for people who keep their own SDK and loop."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,9 +24,7 @@ from toolwire.execution.dispatch import Dispatch
 from toolwire.execution.endings import after_first_step, dead_end, silence
 from toolwire.execution.ledger import Ledger
 from toolwire.porting.plan import Fitted
-
-if TYPE_CHECKING:
-    from toolwire.execution.toolbox import Toolbox
+lazy from toolwire.execution.toolbox import Toolbox
 
 # Stands for the part of the conversation that the caller holds.
 _EARLIER = Message("user", (Text("..."),))

@@ -1,14 +1,12 @@
 """Answering the calls of one assistant turn."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import deque
 from collections.abc import Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -34,9 +32,7 @@ from toolwire.execution.ledger import (
 )
 from toolwire.execution.runners import is_outage, log_failure
 from toolwire.execution.vetting import ValidCall, vet
-
-if TYPE_CHECKING:
-    from toolwire.execution.toolbox import Toolbox
+lazy from toolwire.execution.toolbox import Toolbox
 
 
 @dataclass(slots=True)

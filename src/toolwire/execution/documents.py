@@ -1,7 +1,5 @@
 """Reading a JSON, JSON Lines or YAML file as plain data."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys
@@ -10,6 +8,7 @@ from typing import Any
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import loads
+lazy from toolwire.execution.yaml_data import read_yaml
 
 MAX_BYTES = 256 * 2**20
 
@@ -35,8 +34,6 @@ def read_document(path: str | os.PathLike[str]) -> Any:
         return _json(text, name, lines=True)
     if suffix == ".json" or (suffix not in (".yaml", ".yml") and text.lstrip()[0] in "{["):
         return _json(text, name, lines=False)
-    from toolwire.execution.yaml_data import read_yaml
-
     return read_yaml(text, name)
 
 

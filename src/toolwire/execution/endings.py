@@ -1,7 +1,5 @@
 """Telling a reply that ends a loop badly from one that answers it."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from toolwire.core.errors import RunError

@@ -1,7 +1,5 @@
 """When two calls are the same call."""
 
-from __future__ import annotations
-
 import dataclasses
 import datetime
 import decimal

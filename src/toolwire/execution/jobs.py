@@ -1,21 +1,17 @@
 """Running handlers side by side, each under a deadline, with or without an event loop."""
 
-from __future__ import annotations
-
 import contextvars
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import asyncio
 
 from toolwire.core.flow import Effect
 from toolwire.execution import workers
 from toolwire.execution.results import Parts, render
-
-if TYPE_CHECKING:
-    import asyncio
 
 
 class Overdue(TimeoutError):
@@ -113,8 +109,6 @@ class Jobs(Effect):
         return ended
 
     async def aperform(self) -> list[tuple[Job, Ending]]:
-        import asyncio
-
         loop = asyncio.get_running_loop()
         while True:
             self._waiter = waiter = loop.create_future()

@@ -3,8 +3,6 @@
 The ledger changes only by `apply`, so replaying its entries after a crash restores it.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 

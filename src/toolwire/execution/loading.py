@@ -1,7 +1,5 @@
 """Finding the tools in a Python file, a module or a file of declarations."""
 
-from __future__ import annotations
-
 import hashlib
 import inspect
 import os
@@ -24,6 +22,7 @@ from toolwire.core.json import JSON
 from toolwire.core.tools import Builtin, DeclaredTool, Tool, ToolSource
 from toolwire.execution.documents import read_document, read_file
 from toolwire.schema.nodes import walk
+lazy from toolwire.dialects.detection import read_tools
 
 _OWN_FOLDER = Path(__file__).parent.parent
 _WITH_ATTRIBUTE = re.compile(r"(?i)(.+\.py|\w[\w.]*):([^\W\d][\w.]*)")
@@ -76,8 +75,6 @@ def _load(source: str | os.PathLike[str]) -> list[Tool | Builtin | ToolSource]:
 
 
 def _declared(path: str) -> list[Tool | Builtin | ToolSource]:
-    from toolwire.dialects.detection import read_tools
-
     payload = read_document(path)
     if read_config := config_adapter(payload):
         return [read_config(payload, path)]

@@ -1,7 +1,5 @@
 """Keeping apart the tools of sources that use the same name."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

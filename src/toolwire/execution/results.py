@@ -1,9 +1,8 @@
 """A handler's return value as something that any provider accepts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
+lazy import reprlib
 
 import msgspec
 
@@ -45,8 +44,6 @@ def encode(value: Any) -> bytes:
     try:
         return dumps(msgspec.to_builtins(value, enc_hook=_simpler))
     except Exception:
-        import reprlib
-
         # Such as a cycle, or keys that are tuples. reprlib survives a broken __repr__ too.
         writer = reprlib.Repr()
         writer.__dict__.update({name: 10**9 for name in vars(writer) if name.startswith("max")})

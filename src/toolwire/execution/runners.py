@@ -1,9 +1,9 @@
 """A tool made ready to run: its binding, its breaker, and what each kind of failure means."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property
+lazy import logging
+lazy import random
 
 from toolwire.core.errors import InputError, ToolError, UnsureToolError
 from toolwire.core.tools import Tool
@@ -37,8 +37,6 @@ class Runner:
         """The seconds until another attempt, or None if there should be none."""
         if not self.tool.idempotent or attempts > self.tool.retries or not is_transient(error):
             return None
-        import random
-
         asked = (error.retry_after or 0) if isinstance(error, ToolError) else 0
         delay: float = asked + random.uniform(0.05, 0.1) * 2 ** min(attempts, 6)
         return delay if asked <= _LONGEST_WAIT else None
@@ -76,6 +74,4 @@ def is_outage(error: BaseException) -> bool:
 
 
 def log_failure(message: str, tool: str, error: BaseException) -> None:
-    import logging
-
     logging.getLogger("toolwire").error(message, tool, exc_info=error)

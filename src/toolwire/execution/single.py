@@ -1,7 +1,5 @@
 """Calls that another framework's loop hands over one by one, from any thread or task."""
 
-from __future__ import annotations
-
 import copy
 import os
 import threading
@@ -9,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
+lazy import asyncio
 
 from toolwire.core.flow import Effect, Flow
 from toolwire.core.messages import ToolCall
@@ -117,6 +116,4 @@ class _AnyOf(Effect):
         wait(self._signals, return_when=FIRST_COMPLETED)
 
     async def aperform(self) -> None:
-        import asyncio
-
         await asyncio.wait(map(asyncio.wrap_future, self._signals), return_when=FIRST_COMPLETED)

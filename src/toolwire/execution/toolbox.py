@@ -1,11 +1,9 @@
 """A set of tools and the rules for running them."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from toolwire.client.model import Model, as_model
 from toolwire.client.prompts import ToolLike, as_choice, as_tool
@@ -21,9 +19,8 @@ from toolwire.schema.normalising import normalise
 from toolwire.schema.validation import Validator, validator
 from toolwire.state.breaker import Breaker
 from toolwire.state.stores import Store, StoreSpec, open_store
-
-if TYPE_CHECKING:
-    from toolwire.execution.conversation import Conversation
+lazy from toolwire.execution.conversation import Conversation
+lazy from toolwire.schema.outputs import output_type
 
 Tools = Iterable[ToolLike | ToolSource] | ToolSource
 
@@ -93,8 +90,6 @@ class Toolbox:
         self, model: str | Model, *, choice: ToolChoice | str | None = None, context: Any = None
     ) -> Conversation:
         """Start a conversation that you drive with your own SDK. Each has its own ledger."""
-        from toolwire.execution.conversation import Conversation
-
         return Conversation(self, model, self.checked_choice(choice), context)
 
     def checked_choice(self, choice: ToolChoice | str | None) -> ToolChoice | None:
@@ -172,8 +167,6 @@ def _with_keywords(tool: Tool) -> Tool:
         return tool
     if not (types := possible_types(schema, schema)) or "object" in types:
         return tool
-    from toolwire.schema.outputs import output_type
-
     examples = [{"value": example} for example in tool.examples]
     return dataclasses.replace(tool, input_schema=output_type(schema).schema, examples=examples)
 

@@ -1,11 +1,11 @@
 """Turning a model's call into one that a handler can take."""
 
-from __future__ import annotations
-
 import contextvars
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from difflib import get_close_matches
+lazy from inspect import signature
 
 from msgspec.structs import replace
 
@@ -15,9 +15,7 @@ from toolwire.execution.checking import Refused, invalid_arguments
 from toolwire.execution.identity import identity
 from toolwire.execution.runners import Runner, log_failure
 from toolwire.schema.problems import Invalid
-
-if TYPE_CHECKING:
-    from toolwire.execution.toolbox import Toolbox
+lazy from toolwire.execution.toolbox import Toolbox
 
 
 @dataclass(slots=True)
@@ -86,9 +84,6 @@ def vet(call: ToolCall, box: Toolbox, args: JSON, earlier: dict[str, list[ValidC
 
 def _applied(predicate: Callable[..., bool], values: dict[str, Any], declared: JSON) -> bool:
     """`lambda amount: ...` names the arguments that it wants, and `lambda args: ...` takes all."""
-    from difflib import get_close_matches
-    from inspect import signature
-
     wanted = signature(predicate).parameters
     if any(one.kind is one.VAR_KEYWORD for one in wanted.values()):
         return predicate(**values)

@@ -1,16 +1,11 @@
 """Daemon threads for tools, so that a hung one holds up neither a run nor the process's exit."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import asyncio
+lazy import asyncio
 
 Work = Callable[[], None]
 _IDLE_SECONDS = 30
@@ -50,8 +45,6 @@ def background_loop() -> asyncio.AbstractEventLoop:
 
     A sync run inside one of those tools blocks that loop, so its own tools get the next one.
     """
-    import asyncio
-
     depth = getattr(_thread, "depth", 0)
     if (loop := _loops.get(depth)) is None:
         loop = asyncio.new_event_loop()

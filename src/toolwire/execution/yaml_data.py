@@ -4,8 +4,6 @@ PyYAML's own loaders follow YAML 1.1, where `no` is false, `2027-01-02` a date a
 They also let aliases grow without bound. So only its parser is used.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator

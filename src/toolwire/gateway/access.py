@@ -1,7 +1,5 @@
 """Who may use the gateway, and how often."""
 
-from __future__ import annotations
-
 import time
 from fnmatch import fnmatchcase
 from hashlib import sha256

@@ -1,7 +1,5 @@
 """The gateway as an ASGI application."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from contextlib import suppress

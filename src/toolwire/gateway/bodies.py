@@ -1,7 +1,5 @@
 """A request's bytes as JSON, within the limits of nesting."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import msgspec

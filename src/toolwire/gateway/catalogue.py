@@ -1,7 +1,5 @@
 """The models behind each name that a client may ask for."""
 
-from __future__ import annotations
-
 import os
 from functools import lru_cache
 from inspect import signature

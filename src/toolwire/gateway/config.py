@@ -1,7 +1,5 @@
 """The gateway's settings, and the TOML file that holds them. docs/gateway.md lists each one."""
 
-from __future__ import annotations
-
 import os
 import tomllib
 from ipaddress import ip_address

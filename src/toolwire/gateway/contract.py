@@ -1,7 +1,5 @@
 """What a request's tools and output format demand of a reply, compiled once and kept."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 from collections import OrderedDict

@@ -1,7 +1,5 @@
 """A request's input tokens: the provider's count where it offers one, and else an estimate."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Any failure as a status and an error that a codec can write."""
 
-from __future__ import annotations
-
 from math import ceil
 
 from toolwire.client.link import ADVICE, KEY_ADVICE

@@ -1,7 +1,5 @@
 """How each vendor's SDK calls its API, apart from the bodies that the codecs know."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

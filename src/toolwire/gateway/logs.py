@@ -1,7 +1,5 @@
 """The access log, which holds no messages, arguments or keys, and the call log, which is whole."""
 
-from __future__ import annotations
-
 import json
 import os
 import threading
@@ -15,6 +13,7 @@ from toolwire.core.json import JSON
 from toolwire.core.notes import Note
 from toolwire.gateway.visit import Visit
 from toolwire.state.records import Record
+lazy from toolwire.state.log import Log
 
 MAX_WAITING, MAX_NOTES = 10_000, 200
 _FLUSH_SECONDS = 0.1
@@ -64,8 +63,6 @@ class CallLog:
     """Each request that reached a model, as `toolwire logs` reads it."""
 
     def __init__(self, options: str | JSON) -> None:
-        from toolwire.state.log import Log
-
         try:
             self._log = Log(options) if isinstance(options, str) else Log(**options)
         except TypeError:

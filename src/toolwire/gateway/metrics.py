@@ -1,7 +1,5 @@
 """Prometheus metrics. No label takes a value that a client can make up."""
 
-from __future__ import annotations
-
 import os
 from functools import cache
 from typing import Any

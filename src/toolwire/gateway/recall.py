@@ -1,7 +1,5 @@
 """What a provider needs back and a client may not keep: reasoning, signatures and stored ids."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
 from itertools import groupby

@@ -1,7 +1,5 @@
 """Runs the gateway's workers on one socket until a signal stops them."""
 
-from __future__ import annotations
-
 import gc
 import os
 import signal
@@ -15,18 +13,18 @@ from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing import parent_process
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+lazy import resource
 
 from msgspec.structs import replace
+lazy import uvicorn
+lazy from uvicorn.supervisors import Multiprocess
 
 from toolwire.core.errors import InputError, missing_extra
 from toolwire.core.tools import DIALECTS
 from toolwire.dialects.codec import codec
 from toolwire.gateway.config import Config
 from toolwire.state.stores import open_store
-
-if TYPE_CHECKING:
-    from toolwire.gateway.app import Gateway
+lazy from toolwire.gateway.app import Gateway
 
 _BACKLOG = 4096
 #: Longer than a load balancer keeps an idle connection, so that it never reuses a closed one.
@@ -37,9 +35,6 @@ def serve(config: Config, announce: Callable[[str], None]) -> None:
     """Serve until SIGTERM or Ctrl-C, then drain. `announce` gets the URL once it is listening."""
     if not all(map(find_spec, ("uvicorn", "httptools", "prometheus_client"))):
         raise missing_extra("gateway", "The gateway")
-    import uvicorn
-    from uvicorn.supervisors import Multiprocess
-
     _allow_many_sockets()
     with ExitStack() as stack:
         if config.workers > 1:
@@ -78,9 +73,7 @@ def serve(config: Config, announce: Callable[[str], None]) -> None:
 
 
 def _worker(config: Config) -> Gateway:
-    # Only now, since the metrics' library reads its variable when it is imported.
-    from toolwire.gateway.app import Gateway
-
+    # Its lazy import must wait until now, since the metrics' library reads its variable then.
     gateway = Gateway(config)
     import_module("toolwire.client.async_http")
     for dialect in DIALECTS:
@@ -108,8 +101,6 @@ def _listen(host: str, port: int) -> socket.socket:
 def _allow_many_sockets() -> None:
     """A stream takes two sockets, and the usual soft limit is 1,024."""
     if sys.platform != "win32":
-        import resource
-
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError, OSError):
             resource.setrlimit(

@@ -1,7 +1,5 @@
 """A reply as a stream: text at once, pings meanwhile, and the rest once it is known to be good."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import aclosing

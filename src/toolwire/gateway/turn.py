@@ -1,7 +1,5 @@
 """One client request from its decoded form to a reply that keeps the contract."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from toolwire.client.chain import Exchange

@@ -1,7 +1,5 @@
 """What is known of one request: for its response's headers, the logs and the metrics."""
 
-from __future__ import annotations
-
 import json
 import os
 from dataclasses import dataclass, field

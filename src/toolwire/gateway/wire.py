@@ -1,7 +1,5 @@
 """One HTTP request and its response, over ASGI."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """What every framework needs of a toolbox."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

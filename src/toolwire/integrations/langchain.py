@@ -1,7 +1,5 @@
 """Our tools in LangChain and LangGraph, and LangChain's tools as ours."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Hashable
 from typing import Any, Unpack
@@ -11,6 +9,8 @@ from langchain_core.runnables import ensure_config
 from langchain_core.tools import BaseTool, ToolException
 from langchain_core.tools import Tool as SingleInputTool
 from pydantic import PrivateAttr
+lazy from langgraph.runtime import get_runtime
+lazy from langgraph.types import interrupt
 
 from toolwire.core.errors import InputError, ToolError
 from toolwire.core.flow import Flow, adrive, drive
@@ -54,8 +54,6 @@ class _HostedTool(BaseTool):
         keys: list[Hashable] = [configurable.get("thread_id")]
         context = step = None
         if in_graph := "checkpoint_ns" in configurable:
-            from langgraph.runtime import get_runtime
-
             runtime: Any = get_runtime()
             context, step = runtime.context, runtime.execution_info.task_id
             # Each invocation has its own control. A resumed one is known by its checkpoint.
@@ -76,8 +74,6 @@ class _HostedTool(BaseTool):
 
 def _ask(call: ToolCall) -> bool:
     """Pause until an answer names this call: calls in one node get each other's answers."""
-    from langgraph.types import interrupt
-
     how = 'Resume with {"approve": [id]} or {"deny": [id]}.'
     while True:
         answer = interrupt({"id": call.id, "name": call.name, "args": call.args, "message": how})

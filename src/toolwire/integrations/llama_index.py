@@ -1,7 +1,5 @@
 """Our tools in a LlamaIndex agent."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from typing import Any

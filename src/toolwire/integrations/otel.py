@@ -1,25 +1,22 @@
 """OpenTelemetry spans under the GenAI semantic conventions."""
 
-from __future__ import annotations
-
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from toolwire.core.errors import missing_extra
 from toolwire.core.hooks import Hooks
 from toolwire.core.json import JSON, dumps
 from toolwire.core.messages import Message, Text, ToolCall, ToolResult
+lazy from toolwire.agent.run import Run
+lazy from toolwire.core.outcomes import Outcome
+lazy from toolwire.core.replies import Attempt, Reply, Usage
+lazy from toolwire.core.requests import Request
 
 try:
     from opentelemetry import context, trace
 except ImportError:
     raise missing_extra("otel", "Tracing") from None
 
-if TYPE_CHECKING:
-    from toolwire.agent.run import Run
-    from toolwire.core.outcomes import Outcome
-    from toolwire.core.replies import Attempt, Reply, Usage
-    from toolwire.core.requests import Request
 
 # Where the conventions' name for a provider differs from ours.
 _PROVIDERS = {

@@ -1,7 +1,5 @@
 """Our tools in a Pydantic AI agent."""
 
-from __future__ import annotations
-
 import base64
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A run's first step as an eval case."""
 
-from __future__ import annotations
-
 from itertools import takewhile
 from typing import Any
 

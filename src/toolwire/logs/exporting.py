@@ -1,7 +1,5 @@
 """Logged runs as the lines of a JSON Lines file."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +11,7 @@ from toolwire.core.notes import Note
 from toolwire.logs.cases import eval_case
 from toolwire.logs.fitness import Unfit
 from toolwire.logs.reading import LogReader
+lazy from toolwire.logs.tuning import Tuner
 
 TARGETS = ("evals", "openai", "gemini")
 _MOST_NOTES = 100
@@ -37,8 +36,6 @@ class Export:
         self.count, self.skipped, ids = 0, Counter(), Counter[str]()
         convert = eval_case
         if self._to != "evals":
-            from toolwire.logs.tuning import Tuner
-
             convert = Tuner(self._to, self._keep_redacted, self._note).example
         for run in self._log:
             try:

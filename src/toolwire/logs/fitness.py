@@ -1,7 +1,5 @@
 """What makes a run unfit to export."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from toolwire.core.messages import Media, Message, Opaque, Reasoning, ToolResult

@@ -1,7 +1,5 @@
 """The price of each of very many requests, from a few questions to the price list."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from math import isclose
 

@@ -1,7 +1,5 @@
 """The runs in a call log."""
 
-from __future__ import annotations
-
 import os
 import re
 import time

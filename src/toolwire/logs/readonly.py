@@ -1,7 +1,5 @@
 """Querying a call log without creating or changing any file, while others may be writing it."""
 
-from __future__ import annotations
-
 import sqlite3
 import time
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Error rates, latency, cost and cache hit rate: overall, by model and by tool."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from math import ceil, fsum
 

@@ -1,7 +1,5 @@
 """A run as one example for supervised fine-tuning."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Drops reasoning that is bound to a prefix which is no longer sent."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from zlib import crc32
 

@@ -1,7 +1,5 @@
 """What a tool choice means for built-in tools, which only some providers hold to it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace

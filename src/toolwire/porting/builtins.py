@@ -1,7 +1,5 @@
 """Respells a provider's built-in tools for another provider."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 
@@ -16,6 +14,7 @@ from toolwire.porting.names import matcher
 from toolwire.profiles.models import elsewhere, model_data
 from toolwire.profiles.profile import Profile
 from toolwire.schema.nodes import fingerprint
+lazy from toolwire.dialects.remote_mcp import respell
 
 #: The options that keep a tool from some of the web.
 _LIMITS = matcher(r".*[dD]omains|url_sources.*|external_web_access")
@@ -164,8 +163,6 @@ def _fit(
 def _remote_server(
     tool: Builtin, profile: Profile, path: str, fields: JSON, notes: list[Note]
 ) -> Builtin:
-    from toolwire.dialects.remote_mcp import respell
-
     data, lost = respell(tool, profile.dialect, fields)
     text = f"{profile.label} now calls this MCP server, and is given any credentials for it."
     text += " Your own SDK must send the MCP connector's `anthropic-beta`." if fields else ""

@@ -1,7 +1,5 @@
 """Keeps prompt-cache markers within a target's rules, and places them for those who ask."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace

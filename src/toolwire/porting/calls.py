@@ -1,7 +1,5 @@
 """Carries calls between the tools as they were declared and as they are sent."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Fits a tool choice to a profile, emulating the modes that the target lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Sequence
 from typing import Any
 

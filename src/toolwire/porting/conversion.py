@@ -1,7 +1,5 @@
 """`convert`: a request, a reply or a list of tools, in another provider's format."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -33,6 +31,7 @@ from toolwire.porting.replies import fit_reply, in_legacy_field
 from toolwire.profiles.models import profile_for, target_profile, vendor_of
 from toolwire.profiles.profile import Profile
 from toolwire.schema.lowering import ADVISORY
+lazy from toolwire.dialects.gemini.request import are_keywords
 
 _OF_A_REQUEST = frozenset(
     {"model", "system", "tool_choice", "systemInstruction", "toolConfig", "generationConfig"}
@@ -219,8 +218,6 @@ def _within_dialect(
 
 
 def _are_gemini_keywords(payload: JSON) -> bool:
-    from toolwire.dialects.gemini.request import are_keywords
-
     return are_keywords(payload)
 
 

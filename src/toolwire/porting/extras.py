@@ -1,7 +1,5 @@
 """Wire fields that have no place in the canonical form, and so belong to one dialect."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from toolwire.core.errors import NotPortable

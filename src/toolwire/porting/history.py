@@ -1,7 +1,5 @@
 """Fits a conversation to a profile. A message renders the same whatever is appended later."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from operator import attrgetter, eq
 

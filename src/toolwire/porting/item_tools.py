@@ -1,7 +1,5 @@
 """Tools that the caller runs and whose calls are items of their own, carried as function calls."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
@@ -20,6 +18,7 @@ from toolwire.porting.builtins import as_function
 from toolwire.profiles.models import model_data
 from toolwire.profiles.profile import Profile
 from toolwire.schema.problems import Invalid
+lazy from toolwire.schema.validation import validator
 
 _HOME: Dialect = "openai-responses"
 _LOCAL = (None, {"type": "local"})
@@ -82,8 +81,6 @@ def items_as_calls(reply: Reply, notes: list[Note]) -> Reply:
 
 
 def _item(call: ToolCall, notes: list[Note]) -> Part:
-    from toolwire.schema.validation import validator
-
     row, kind = _row(call.name), f"{call.name}_call"
     schema = {"type": "object", **picked(row, ("properties", "required"))}
     try:

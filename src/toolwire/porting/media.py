@@ -1,7 +1,5 @@
 """Decides whether a target can take an image, document, sound or video."""
 
-from __future__ import annotations
-
 import base64
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """Fits one message to a profile, whatever stands around it."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 from msgspec.structs import replace
 

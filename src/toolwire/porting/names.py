@@ -1,10 +1,9 @@
 """Stand-ins for the tool names and call ids that a provider would refuse."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Container
 from functools import lru_cache
+lazy from hashlib import sha256
 
 Accepts = Callable[[str], object]
 
@@ -15,8 +14,6 @@ def matcher(pattern: str) -> Accepts:
 
 
 def digest(text: str) -> str:
-    from hashlib import sha256
-
     return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
 
 

@@ -1,7 +1,5 @@
 """A quick yes for the usual conversation, in which `history` would find nothing to change."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from toolwire.core.messages import Message, Text, ToolCall, ToolResult

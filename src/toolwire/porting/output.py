@@ -1,7 +1,5 @@
 """Fits a structured-output format to a profile, natively or in words."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Gives every call exactly one result, directly after it and under a legal, unique id."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate

@@ -1,7 +1,5 @@
 """Relates a decoded request or reply to the payload that it was read from."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Fits requests to one profile, and gives the way back for their replies."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any

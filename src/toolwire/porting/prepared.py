@@ -1,7 +1,5 @@
 """A payload, decoded and with its tools compiled. A loop's steps share all but their messages."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 

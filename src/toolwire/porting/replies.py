@@ -1,7 +1,5 @@
 """Fits a model's reply to the dialect of the client that will read it."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from toolwire.core.messages import Opaque, Part, Reasoning, ToolCall

@@ -1,7 +1,5 @@
 """Fits sampling, reasoning and length settings to a model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, get_args
 

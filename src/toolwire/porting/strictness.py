@@ -1,7 +1,5 @@
 """Chooses which schemas go out in strict mode, within a request's budgets."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from operator import le
 

@@ -1,7 +1,5 @@
 """Fits a request's tools to a profile."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Sequence
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """One request for each feature that a profile may be wrong about, with no emulation or retry."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal

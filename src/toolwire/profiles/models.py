@@ -1,13 +1,12 @@
 """Finds a model's profile from its name."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
+lazy from difflib import get_close_matches
 
 import msgspec
 
@@ -15,6 +14,8 @@ from toolwire.core.errors import InputError
 from toolwire.core.json import JSON
 from toolwire.core.tools import DIALECTS
 from toolwire.profiles.profile import Evidence, Profile
+lazy from toolwire.profiles.providers import provider_for, providers
+lazy from toolwire.profiles.schema_rules import schema_rules
 
 __all__ = ["Profile", "model_data", "override", "profile_for", "target_profile", "vendor_of"]
 
@@ -62,8 +63,6 @@ def target_profile(target: str, model: str | None = None) -> Profile:
         raise InputError(
             f"Target {target!r} is unknown. Use provider:name, or one of: {', '.join(DIALECTS)}."
         )
-    from toolwire.profiles.providers import provider_for
-
     provider, name = provider_for(target)
     name = (model or "").removeprefix(f"{provider.name}:") or name
     return _profile(provider.profile, name)
@@ -71,8 +70,6 @@ def target_profile(target: str, model: str | None = None) -> Profile:
 
 def _prefixed(model: str, dialect: str) -> Profile | None:
     """The profile of `model`, if it is `provider:name` and that provider speaks `dialect`."""
-    from toolwire.profiles.providers import providers
-
     prefix, _, name = model.partition(":")
     for provider in providers().values():
         named = prefix.lower() in (provider.name, provider.name.partition("-")[0])
@@ -102,8 +99,6 @@ def override(profile: Profile, rules: Mapping[str, Any], evidence: Evidence) -> 
         raise InputError("Profile overrides are a dict of rules, such as {'max_tools': 64}.")
     for rule in rules:
         if rule not in RULES:
-            from difflib import get_close_matches
-
             close = get_close_matches(str(rule), RULES, 3)
             raise InputError(f"Profile rule {rule!r} is unknown. Try: {', '.join(close or RULES)}.")
     sources = profile.evidence | dict.fromkeys(rules, evidence)
@@ -116,8 +111,6 @@ def override(profile: Profile, rules: Mapping[str, Any], evidence: Evidence) -> 
         raise InputError(f"A profile override has the wrong type: {error}.") from None
     except re.error as error:
         raise InputError(f"Profile rule {rule!r} is no regular expression: {error}.") from None
-    from toolwire.profiles.schema_rules import schema_rules
-
     for name in filter(None, (changed.schema, changed.strict_schema, changed.output_schema)):
         schema_rules(name)
     return changed

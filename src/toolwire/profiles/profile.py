@@ -1,7 +1,5 @@
 """What one model on one provider accepts. The values are in `data/models.toml`."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct

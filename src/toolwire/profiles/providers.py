@@ -1,7 +1,5 @@
 """The providers that a model string can name, read from data/providers.toml."""
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Container
 from functools import cache

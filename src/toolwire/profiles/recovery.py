@@ -1,7 +1,5 @@
 """Learns from a provider's refusal what a stale profile did not know."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from toolwire.core.errors import BadRequestError, NotFoundError, ProviderError

@@ -1,7 +1,5 @@
 """The schema rules of each provider mode, read from `data/schemas.toml`."""
 
-from __future__ import annotations
-
 import tomllib
 from functools import cache
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a provider takes as it stands."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,11 +1,9 @@
 """A signature as a schema, and valid JSON as the keyword arguments that it describes."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from inspect import Parameter
-from typing import TYPE_CHECKING, Annotated, Any, NotRequired, get_args, get_origin
+from typing import Annotated, Any, NotRequired, get_args, get_origin
 
 import msgspec
 
@@ -14,9 +12,7 @@ from toolwire.core.json import JSON, loads
 from toolwire.schema.plain_types import plain_type
 from toolwire.schema.problems import Invalid, Problem
 from toolwire.schema.signature import Signature
-
-if TYPE_CHECKING:
-    from toolwire.schema.rich_types import RichType
+lazy from toolwire.schema.rich_types import RichType
 
 
 class Arguments:
@@ -154,8 +150,6 @@ def _is_field(default: Any) -> bool:
 
 
 def _rich_type(fields: dict[str, Any], signature: Signature) -> RichType:
-    from toolwire.schema.rich_types import RichType
-
     names = signature.local_names()
     try:
         return RichType(fields, names)

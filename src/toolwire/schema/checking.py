@@ -1,11 +1,11 @@
 """Yes or no: whether a value satisfies a schema, or any piece of one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
+
+lazy import jsonschema_rs
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps, loads
@@ -39,8 +39,6 @@ class Checker:
 
     def compile(self, node: JSON) -> Test:
         """The test for `node`, whose references lead into the root. Nothing is ever fetched."""
-        import jsonschema_rs
-
         piece, refers = _portable(node)
         try:
             if refers and self._registry is None:

@@ -1,7 +1,5 @@
 """Rebuilding a schema from what a provider accepts, as shapes that know the way back."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from itertools import compress

@@ -1,9 +1,6 @@
 """Compiling objects and arrays."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING
 
 from toolwire.core.json import JSON
 from toolwire.core.notes import Level
@@ -12,9 +9,7 @@ from toolwire.schema.acceptance import keyword_is_accepted
 from toolwire.schema.merging import Members, Parts, Sources
 from toolwire.schema.shapes import Boxed, Entries, Field, Items, Record, Shape
 from toolwire.schema.wording import brief, say
-
-if TYPE_CHECKING:
-    from toolwire.schema.compiling import Compiler
+lazy from toolwire.schema.compiling import Compiler
 
 #: With one of these, a key that holds null is not the same as no key, whatever its default.
 _COUNTING = (*sorted(nodes.IN_PLACE - nodes.ALL_OF), "dependentRequired", "propertyNames")

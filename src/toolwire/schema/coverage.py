@@ -1,7 +1,5 @@
 """Which declared constraints reach a provider in a form that it enforces."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from toolwire.core.notes import Note

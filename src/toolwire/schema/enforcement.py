@@ -1,7 +1,5 @@
 """Who stops a value that breaks each constraint: the provider, or only toolwire."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """`@tool`, which makes a function a `Tool`, and `binding`, which says how to call any handler."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Sequence
 from copy import copy

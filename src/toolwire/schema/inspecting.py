@@ -1,7 +1,5 @@
 """One pass over a value beside its schema, which repairs what is safe and lists what is wrong."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from itertools import islice

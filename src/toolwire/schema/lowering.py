@@ -16,8 +16,11 @@ from toolwire.schema.coverage import coverage
 from toolwire.schema.normalising import Normal, by_content, parse, read, serialise
 from toolwire.schema.ordinary import is_ordinary
 from toolwire.schema.rules import SchemaRules
+lazy from toolwire.schema.compiling import Compiler, TooLarge
+lazy from toolwire.schema.shapes import reachable
+lazy from toolwire.schema.writing import spell_out
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A dataclass would load a lazy import to look at its field.
     from toolwire.schema.shapes import Shape
 
 #: The codes of notes that do not mean that the provider would refuse the declared schema.
@@ -132,10 +135,6 @@ def _is_accepted(normal: Normal, rules: SchemaRules) -> bool:
 
 
 def _compile(normal: Normal, rules: SchemaRules) -> Lowered:
-    from toolwire.schema.compiling import Compiler, TooLarge
-    from toolwire.schema.shapes import reachable
-    from toolwire.schema.writing import spell_out
-
     budget = BASE_NODES + GROWTH * dumps(normal.schema).count(b"{")
     for reach in _REACHES:
         compiler = Compiler(normal, rules, reach=reach, budget=budget)

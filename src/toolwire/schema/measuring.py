@@ -1,7 +1,5 @@
 """The size of a wire schema, as providers count it."""
 
-from __future__ import annotations
-
 from toolwire.core.json import JSON, dumps
 from toolwire.schema import nodes
 from toolwire.schema.nodes import Node

@@ -4,8 +4,6 @@
 They stay a list of parts, so that every keyword keeps its path for the notes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 

@@ -1,10 +1,9 @@
 """Finding one's way in a 2020-12 schema. Position decides what is a keyword, never the name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
+lazy from graphlib import CycleError, TopologicalSorter
 
 from toolwire.core.json import JSON
 
@@ -181,8 +180,6 @@ def reference_order(root: JSON, uses: Callable[[Node], list[str]]) -> tuple[list
     targets = dict(resolve(root, node["$ref"]) for node in walk(root) if "$ref" in node)
     if not targets:
         return [], set()
-    from graphlib import CycleError, TopologicalSorter
-
     sorter = TopologicalSorter(
         {path: [unquote(ref[1:]) for ref in uses(node)] for path, node in targets.items()}
     )

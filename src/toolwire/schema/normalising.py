@@ -1,7 +1,5 @@
 """Reading any dialect of JSON Schema as draft 2020-12, within stated limits."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """A quick yes for the usual schema, in which `lowering` would find nothing to change or note."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import Any

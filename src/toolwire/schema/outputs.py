@@ -1,7 +1,5 @@
 """The type of a structured answer, as a schema for the model and a way back to an instance."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -13,6 +11,7 @@ from toolwire.schema.nodes import walk
 from toolwire.schema.normalising import normalise
 from toolwire.schema.plain_types import copied, plain_type
 from toolwire.schema.problems import Invalid, Problem
+lazy from toolwire.schema.rich_types import RichType
 
 _KEY = "value"
 
@@ -48,8 +47,6 @@ def _from_type(wanted: Any) -> OutputType:
                 raise Invalid([Problem(f"/{_KEY}", "a number that fits in a float")]) from None
 
         return OutputType(name, _wrapped(plain.schema), build_plain)
-    from toolwire.schema.rich_types import RichType
-
     try:
         rich = RichType({_KEY: wanted}, {})
     except InputError as error:

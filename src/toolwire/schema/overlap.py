@@ -4,8 +4,6 @@ The answer errs towards yes. It looks only at types, listed values and keys, a f
 it takes an object that lists its keys to have no others unless it says so.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from toolwire.core.json import JSON

@@ -1,7 +1,5 @@
 """Regular expressions that Python and JavaScript take, in the standard's stricter syntax."""
 
-from __future__ import annotations
-
 import re
 
 # An escape, a character class, a count, or a brace that opens none.

@@ -1,7 +1,5 @@
 """Types that JSON has already. Most tools take no others, and so never wait for pydantic."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import Enum
 from types import NoneType, UnionType

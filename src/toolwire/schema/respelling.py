@@ -1,7 +1,5 @@
 """The keywords of one node, turned from older drafts, OpenAPI and Gemini's form into 2020-12."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """Any type that pydantic knows, as a lean schema and a way to build instances."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, TypedDict, cast
 

@@ -5,8 +5,6 @@ they cannot read, for the validator to judge, and neither changes what it is giv
 validator might take the wire form for a value, `lift` raises `Invalid`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property

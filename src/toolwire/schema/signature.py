@@ -1,7 +1,5 @@
 """What a callable takes and says of itself: its parameters, annotations and docstring."""
 
-from __future__ import annotations
-
 import builtins
 import inspect
 import re
@@ -10,6 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from types import FrameType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+
+lazy import docstring_parser
 
 from toolwire.core.errors import InputError
 from toolwire.core.tools import Context, Tool
@@ -125,8 +125,6 @@ def read_docstring(doc: str) -> tuple[str, dict[str, str]]:
     sections = re.findall(_SECTION, doc)
     if not sections:
         return doc, {}
-    import docstring_parser
-
     description, notes = doc, {}
     for section in sections:
         # The parser knows no "Keyword Args", and takes a first line for a summary.

@@ -1,7 +1,5 @@
 """Holding a model's arguments to the declared schema."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import isfinite
 from typing import Any

@@ -1,7 +1,5 @@
 """Constraints in words that a model can act on."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from toolwire.core.json import JSON, dumps, loads

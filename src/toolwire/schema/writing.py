@@ -1,7 +1,5 @@
 """Writing declared keywords into a wire schema, or into its description, with notes."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from functools import cached_property, lru_cache

@@ -1,7 +1,5 @@
 """A circuit breaker whose state lives in a store, so that workers can share it."""
 
-from __future__ import annotations
-
 import time
 
 from toolwire.core.errors import StoreError

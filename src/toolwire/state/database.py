@@ -1,7 +1,5 @@
 """A versioned SQLite file that threads and processes can share."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 import threading

@@ -1,7 +1,5 @@
 """A run's append-only record, which one worker at a time may write."""
 
-from __future__ import annotations
-
 import os
 import threading
 import time

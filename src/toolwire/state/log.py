@@ -1,7 +1,5 @@
 """Writing the call log, on a thread, so that no run waits long for it or fails with it."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re
@@ -13,6 +11,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from hashlib import blake2b
 from typing import Any, NamedTuple
+lazy import asyncio
 
 from toolwire.core.errors import InputError, StoreError
 from toolwire.core.flow import Effect, Flow
@@ -219,8 +218,6 @@ class _Wait(Effect):
             self._written.result(PATIENCE_SECONDS)
 
     async def aperform(self) -> None:
-        import asyncio
-
         await asyncio.wait([asyncio.wrap_future(self._written)], timeout=PATIENCE_SECONDS)
 
 

@@ -1,7 +1,5 @@
 """A store in this process's memory."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import OrderedDict

@@ -1,7 +1,5 @@
 """What the call log is given, and the form in which it keeps that."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from typing import Any, Literal

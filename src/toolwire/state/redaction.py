@@ -1,7 +1,5 @@
 """Finding secrets in text, in JSON values and in schemas."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache

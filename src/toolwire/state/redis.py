@@ -1,7 +1,5 @@
 """A store in Redis or Valkey, shared by several machines."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

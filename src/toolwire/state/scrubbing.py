@@ -1,7 +1,5 @@
 """A record as the log may keep it: without secrets, media bytes or a provider's opaque state."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, assert_never
 

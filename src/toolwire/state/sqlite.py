@@ -1,7 +1,5 @@
 """A store in a SQLite file, shared by the processes of one machine."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 import time

@@ -1,13 +1,14 @@
 """The few operations that runs, breakers and rate limits are built on, and where they live."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from toolwire.core.errors import InputError
 from toolwire.core.flow import Blocking, Flow
+lazy from toolwire.state.memory import MemoryStore
+lazy from toolwire.state.redis import RedisStore
+lazy from toolwire.state.sqlite import SQLiteStore
 
 
 @runtime_checkable
@@ -45,8 +46,6 @@ def open_store(spec: StoreSpec) -> Store:
     Nothing is opened or created until the store is first used.
     """
     if spec is None:
-        from toolwire.state.memory import MemoryStore
-
         return MemoryStore()
     if not isinstance(spec, str | os.PathLike):
         if not isinstance(spec, Store):
@@ -56,13 +55,9 @@ def open_store(spec: StoreSpec) -> Store:
     if not is_url and scheme.startswith((":memory:", "redis:", "rediss:")):
         raise InputError("A store is a file's path, or a URL like redis://host:6379/0.")
     if not is_url:
-        from toolwire.state.sqlite import SQLiteStore
-
         return SQLiteStore(spec)
     if scheme not in ("redis", "rediss", "unix"):
         raise InputError(f"A store cannot be {scheme}://. Give a file path or a redis:// URL.")
-    from toolwire.state.redis import RedisStore
-
     return RedisStore(os.fspath(spec))
 
 

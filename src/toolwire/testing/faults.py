@@ -1,7 +1,5 @@
 """Errors as each vendor writes them."""
 
-from __future__ import annotations
-
 import math
 from http.client import responses
 

@@ -1,7 +1,5 @@
 """What the mock does without a script: one call, then an answer."""
 
-from __future__ import annotations
-
 from toolwire.core.errors import ToolwireError
 from toolwire.core.json import dumps
 from toolwire.core.messages import ToolCall

@@ -1,7 +1,5 @@
 """Turns one step of a script into the response that the vendor would send."""
 
-from __future__ import annotations
-
 import re
 from itertools import takewhile
 

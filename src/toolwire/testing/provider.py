@@ -1,11 +1,9 @@
 """The mock provider: routes a request, refuses it as its vendor would, or plays the next step."""
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from urllib.parse import unquote
 
 from toolwire.core.errors import InputError
@@ -19,9 +17,8 @@ from toolwire.testing.playing import play
 from toolwire.testing.server import Response, Server
 from toolwire.testing.signatures import verify
 from toolwire.testing.steps import Action, Fail, Received, Say, Step
-
-if TYPE_CHECKING:
-    from toolwire.client.model import Model
+lazy from toolwire.client.model import Model
+lazy from toolwire.profiles.providers import provider_for
 
 _ROUTES: dict[Dialect, re.Pattern[str]] = {
     "openai-chat": re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions$"),
@@ -93,9 +90,6 @@ class MockProvider:
 
     def model(self, spec: str, **options: Any) -> Model:
         """A model served here. `spec` is a dialect or `provider:name`."""
-        from toolwire.client.model import Model
-        from toolwire.profiles.providers import provider_for
-
         spec = _MODELS.get(spec, spec)
         base_url = self.base_url(provider_for(spec)[0].dialect)
         return Model(spec, **{"base_url": base_url, "api_key": _KEY, **options})

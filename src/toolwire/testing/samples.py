@@ -1,7 +1,5 @@
 """A small value that fits a JSON Schema."""
 
-from __future__ import annotations
-
 import math
 import re
 import string

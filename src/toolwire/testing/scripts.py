@@ -1,7 +1,5 @@
 """A script written as JSON or YAML."""
 
-from __future__ import annotations
-
 from typing import Any, get_type_hints
 
 import msgspec

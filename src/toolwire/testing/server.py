@@ -1,7 +1,5 @@
 """A loopback HTTP server that can also misbehave on purpose."""
 
-from __future__ import annotations
-
 import socket
 import threading
 from collections.abc import Callable, Mapping, Sequence

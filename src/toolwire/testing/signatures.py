@@ -4,8 +4,6 @@ A signature carries all that is needed to verify it, so it outlives the mock tha
 Others' signatures, such as those in a recorded conversation, cannot be verified and pass.
 """
 
-from __future__ import annotations
-
 import json
 from base64 import b64encode
 from hashlib import blake2b

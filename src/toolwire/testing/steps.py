@@ -1,7 +1,5 @@
 """What a script can tell the mock to do, and what the mock records."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, get_args

@@ -1,7 +1,5 @@
 """Fetch the default model once, and keep it in the user's cache folder."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

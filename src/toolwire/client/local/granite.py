@@ -1,7 +1,5 @@
 """Turn the default model's checkpoint into a GGUF file with 8-bit weights, without torch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any

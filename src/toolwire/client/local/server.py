@@ -4,8 +4,6 @@ It runs in a child process. Loaded into this one, the library hangs or crashes a
 request is in flight or the process has forked.
 """
 
-from __future__ import annotations
-
 import atexit
 import os
 import secrets

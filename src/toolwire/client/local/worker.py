@@ -5,13 +5,13 @@ import os
 import sys
 import threading
 
+lazy import xllamacpp  # type: ignore[import-untyped]
+
 
 def main() -> None:
     given = json.loads(sys.stdin.readline())
     watch = threading.Thread(target=_exit_with_parent, daemon=True)
     watch.start()
-    import xllamacpp  # type: ignore[import-untyped]
-
     settings = xllamacpp.CommonParams()
     settings.model.path, settings.model_alias = given["path"], {given["alias"]}
     settings.hostnames, settings.port = ["127.0.0.1"], 0

@@ -4,8 +4,6 @@ A private `_form` in `extra` says that content came as a `list` or a `string` wh
 chosen the other.
 """
 
-from __future__ import annotations
-
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Sequence
 from typing import Any, assert_never

@@ -4,8 +4,6 @@ Results and the user's words after them share one entry, except where the privat
 says that a result or the words began an entry of their own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A whole reply, or an error."""
 
-from __future__ import annotations
-
 from toolwire.core.errors import NotPortable, ProviderError, QuotaError
 from toolwire.core.json import JSON
 from toolwire.core.messages import Media, Message, Part

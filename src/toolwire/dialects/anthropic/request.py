@@ -5,8 +5,6 @@ Spellings:
 - `effort-only`: an effort is sent without a `thinking` field.
 """
 
-from __future__ import annotations
-
 from toolwire.core.errors import InputError, NotPortable
 from toolwire.core.json import JSON
 from toolwire.core.messages import Message, Text

@@ -1,7 +1,5 @@
 """A reply as server-sent events."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any

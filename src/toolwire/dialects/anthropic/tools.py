@@ -1,7 +1,5 @@
 """The entries of `tools`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Google's JSON may spell a key in two ways, and give one object in place of a list."""
 
-from __future__ import annotations
-
 from binascii import b2a_base64
 from enum import Enum
 from functools import lru_cache

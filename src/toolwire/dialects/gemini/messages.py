@@ -4,8 +4,6 @@ Neighbouring model turns are written as one, since a call must follow a user's t
 private key `_apart` says that they came as two.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 from typing import Any

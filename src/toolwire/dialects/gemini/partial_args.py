@@ -1,7 +1,5 @@
 """A call's arguments, put together from values that arrive one JSON path at a time."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,8 +1,7 @@
 """The parts of a content, as requests and replies both hold them."""
 
-from __future__ import annotations
-
 from typing import Any, assert_never
+lazy import mimetypes
 
 from toolwire.core.json import JSON
 from toolwire.core.messages import Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
@@ -147,6 +146,4 @@ def _encode_media(media: Media) -> JSON:
 
 
 def _guess_type(name: str) -> str | None:
-    import mimetypes
-
     return mimetypes.guess_type(name.partition("?")[0])[0]

@@ -1,7 +1,5 @@
 """A whole reply, or an error."""
 
-from __future__ import annotations
-
 from toolwire.core.errors import BadReplyError, ProviderError
 from toolwire.core.json import JSON, merge
 from toolwire.core.messages import Message

@@ -9,8 +9,6 @@ Spellings:
 - `media-after-results`: the media of results go in a user turn of their own.
 """
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from toolwire.core.errors import InputError

@@ -5,8 +5,6 @@ a decoded response would not come out the same way, its shape is recorded: `whol
 `value` (wrapped JSON) or `text` (wrapped, and not to be parsed).
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A reply as server-sent events, each of them a small reply."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from msgspec.structs import replace

@@ -4,8 +4,6 @@ A declaration whose `extra` holds `_openapi` is written with `parameters`, and a
 `parametersJsonSchema`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The calls of a Chat stream, from fragments that no two servers label alike."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from toolwire.core.events import ArgumentsDelta

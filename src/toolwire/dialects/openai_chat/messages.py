@@ -4,8 +4,6 @@ Private keys: `_role` (`developer`), `_list` (content that need not have been a 
 and `_type` (Mistral's `document_url`).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

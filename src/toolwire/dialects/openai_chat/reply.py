@@ -1,7 +1,5 @@
 """A Chat reply. Only its first choice is read; the others stay in `extra`."""
 
-from __future__ import annotations
-
 import time
 
 from toolwire.core.json import JSON, merge

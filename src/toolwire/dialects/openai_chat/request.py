@@ -7,8 +7,6 @@ Spellings:
 - `functions`: the legacy `functions`, `function_call` and role `function`.
 """
 
-from __future__ import annotations
-
 from toolwire.core.json import JSON
 from toolwire.core.requests import Request
 from toolwire.dialects import openai_shared as shared

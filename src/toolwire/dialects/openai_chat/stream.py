@@ -1,7 +1,5 @@
 """A Chat reply as chunks."""
 
-from __future__ import annotations
-
 import re
 import time
 from base64 import b64decode, b64encode

@@ -1,7 +1,5 @@
 """The `tools` of a Chat request."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ Private keys: `_list` (content that need not have been a list), `_refusal`, `_fi
 file, whatever its type), and `_content` on an `Opaque` that is content and no item of its own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

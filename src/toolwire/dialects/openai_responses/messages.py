@@ -4,8 +4,6 @@ Private keys: `_role` on a system message that was an item, `_item` for an item'
 first part made from it, and `_after` for the id of the reasoning that the item followed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any

@@ -1,7 +1,5 @@
 """A Responses reply."""
 
-from __future__ import annotations
-
 import time
 
 from toolwire.core.json import JSON

@@ -3,8 +3,6 @@
 Spelling: `input-text`, a lone user message as a string.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from toolwire.core.json import JSON

@@ -1,7 +1,5 @@
 """A Responses reply as events."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

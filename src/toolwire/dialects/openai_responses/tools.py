@@ -3,8 +3,6 @@
 Private keys: `_strict_omitted`, and `_namespace` for the unread fields of a tool's namespace.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any

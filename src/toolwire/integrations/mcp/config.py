@@ -1,7 +1,5 @@
 """The config file that MCP clients share."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

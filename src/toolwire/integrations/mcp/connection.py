@@ -1,7 +1,5 @@
 """A server that is started or reached when needed, and what each failure means for a call."""
 
-from __future__ import annotations
-
 import asyncio
 import atexit
 import os

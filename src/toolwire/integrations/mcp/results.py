@@ -1,7 +1,5 @@
 """A server's result as a handler's return value."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from toolwire.core.json import JSON, dumps, loads

@@ -1,7 +1,5 @@
 """MCP servers as tool sources."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import weakref
@@ -16,6 +14,8 @@ from toolwire.execution.naming import kept_apart
 from toolwire.integrations.mcp.connection import Connection, submit
 from toolwire.integrations.mcp.results import read_failure, read_result
 from toolwire.integrations.mcp.targets import Command, Target
+lazy from toolwire.execution.documents import read_document
+lazy from toolwire.integrations.mcp.config import read_config
 
 
 class _Source:
@@ -152,9 +152,6 @@ class MCPServers(_Source):
     @classmethod
     def from_config(cls, path: str | os.PathLike[str]) -> MCPServers:
         """The servers in a file with `mcpServers`, or with VS Code's `servers`."""
-        from toolwire.execution.documents import read_document
-        from toolwire.integrations.mcp.config import read_config
-
         return read_config(read_document(path), os.fspath(path))
 
     def __repr__(self) -> str:

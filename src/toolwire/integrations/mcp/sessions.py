@@ -1,7 +1,5 @@
 """One session with a server, from the start of its transport to the end of its process."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os

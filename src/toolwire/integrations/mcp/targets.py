@@ -1,7 +1,5 @@
 """Where a server is, and which parts of that must never be shown."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -4,8 +4,6 @@ Nothing here shares code or data with the layers that build requests, so it can 
 mistakes. A rule that depends on the model applies only to names that we recognise.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from toolwire.core.errors import InputError

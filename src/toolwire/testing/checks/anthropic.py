@@ -1,7 +1,5 @@
 """What Anthropic's Messages API refuses."""
 
-from __future__ import annotations
-
 import re
 
 from toolwire.core.json import JSON

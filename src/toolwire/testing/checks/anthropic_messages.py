@@ -1,7 +1,5 @@
 """The conversations that Anthropic refuses."""
 
-from __future__ import annotations
-
 import re
 from itertools import groupby
 from typing import Any

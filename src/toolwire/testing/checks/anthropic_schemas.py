@@ -1,7 +1,5 @@
 """The schemas that Anthropic refuses, strict or not."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """What Gemini's generateContent API refuses."""
 
-from __future__ import annotations
-
 import re
 
 from toolwire.core.json import JSON

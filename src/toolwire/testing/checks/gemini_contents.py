@@ -1,7 +1,5 @@
 """The conversations that Gemini refuses."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The schemas that Gemini refuses, as JSON Schema and in its OpenAPI subset."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

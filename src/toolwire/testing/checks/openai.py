@@ -1,7 +1,5 @@
 """The rules that OpenAI's two dialects share."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container
 from typing import Any

@@ -1,7 +1,5 @@
 """What OpenAI's Chat Completions API refuses."""
 
-from __future__ import annotations
-
 from toolwire.core.json import JSON
 from toolwire.testing.checks import openai
 from toolwire.testing.checks.common import Refused, Sent, words

@@ -1,7 +1,5 @@
 """The schemas that OpenAI refuses, strict or not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from toolwire.core.json import JSON

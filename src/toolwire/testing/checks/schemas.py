@@ -1,12 +1,12 @@
 """Reads a JSON Schema by position, so that a property's name is never taken for a keyword."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 from urllib.parse import unquote
+
+lazy import jsonschema_rs
 
 from toolwire.core.json import JSON
 from toolwire.testing.checks.common import words
@@ -89,8 +89,6 @@ def loops(root: JSON, follow: Callable[[JSON], Iterable[Any]]) -> bool:
 
 def malformed(schema: JSON) -> str | None:
     """Why `schema` is not valid under draft 2020-12, whichever draft it names."""
-    import jsonschema_rs
-
     try:
         jsonschema_rs.meta.validate({key: schema[key] for key in schema if key != "$schema"})
     except jsonschema_rs.ValidationError as error:
