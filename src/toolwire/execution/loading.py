@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
-from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -61,10 +60,12 @@ def _load(source: str | os.PathLike[str]) -> list[Tool | Builtin | ToolSource]:
             module = import_module(place)
     else:
         return _declared(written)
-    try:
-        found = attrgetter(attribute)(module) if attribute else module
-    except AttributeError:
-        raise InputError(f"{place} has no {attribute!r}. Check the name after the colon.") from None
+    found: Any = module
+    for name in attribute.split(".") if attribute else ():
+        with _running(place, None):  # It may be a lazy import.
+            found = getattr(found, name, None)
+        if found is None:
+            raise InputError(f"{place} has no {attribute!r}. Check the name after the colon.")
     if isinstance(found, ModuleType):
         found = _defined_in(found, place)
     try:
@@ -104,10 +105,12 @@ def _name_null_types(schema: JSON) -> None:
 
 
 def _defined_in(module: ModuleType, place: str) -> Any:
-    public = {name: value for name, value in vars(module).items() if not name.startswith("_")}
-    listed = public.get("tools")
-    if isinstance(listed, list | tuple) or _is_source(listed):
-        return listed
+    # By `getattr`, since `vars` holds a lazy import as a stand-in.
+    with _running(place, None):
+        listed = getattr(module, "tools", None)
+        if isinstance(listed, list | tuple) or _is_source(listed):
+            return listed
+        public = {name: getattr(module, name) for name in [*vars(module)] if name[:1] != "_"}
     found = [
         one
         for one in public.values()

@@ -5,9 +5,10 @@ import inspect
 import re
 from annotationlib import Format
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import FrameType, SimpleNamespace, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeAliasType, Union, get_args, get_origin, get_type_hints
 
 lazy import docstring_parser
 
@@ -92,6 +93,8 @@ class Signature:
                 return _is_context(self._evaluate(candidate))
             except Exception:
                 continue
+        with suppress(Exception):  # Where only `X` is undefined, the rest is evaluated already.
+            return _is_context(parameter.annotation)
         return False
 
     def _evaluate(self, written: Any) -> Any:
@@ -101,7 +104,9 @@ class Signature:
         module = getattr(self.origin, "__globals__", {})
         nested = "." in getattr(self.origin, "__qualname__", "")
         scope = self.local_names() if nested else {}
-        return get_type_hints(holder, module, scope, include_extras=True)["value"]
+        value = get_type_hints(holder, module, scope, include_extras=True)["value"]
+        # An alias may hold a description, and one of a plain type needs no pydantic.
+        return self._evaluate(value.__value__) if isinstance(value, TypeAliasType) else value
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -172,6 +177,8 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
 
 def _is_context(annotation: Any) -> bool:
     origin = get_origin(annotation)
+    if isinstance(alias := origin or annotation, TypeAliasType):
+        return _is_context(alias.__value__)
     if origin in (Annotated, Union, UnionType):
         return any(map(_is_context, get_args(annotation)))
     return (origin or annotation) is Context
