@@ -1,10 +1,19 @@
 """llm-rosetta, which only converts."""
 
-from llm_rosetta import convert
+import logging
+
+from llm_rosetta import ConversionPipeline
+
+NAMES = {
+    "openai-chat": "chat_completions",
+    "openai-responses": "openai--open_responses",
+    "anthropic": "messages",
+    "gemini": "google_generate",
+}
+
+logging.disable()  # It would print a warning for each thing that it drops.
 
 
 def converter(source, target):
-    source, target = (
-        name.replace("-", "_").replace("gemini", "google") for name in (source, target)
-    )
-    return lambda payload: convert(payload, target, source)
+    source, target = NAMES[source], NAMES[target]
+    return lambda payload: ConversionPipeline(source, target).convert_request(payload)
