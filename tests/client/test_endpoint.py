@@ -270,7 +270,7 @@ def test_the_local_server_starts_once_at_the_first_request(face, wire, monkeypat
     server, proxy, started = wire(), wire(), []
     monkeypatch.setenv("HTTP_PROXY", proxy.url)
     monkeypatch.setattr(
-        "toolwire.client.local.serve", lambda name: started.append(name) or (server.url, "k")
+        "toolwire.client.endpoint.serve", lambda name: started.append(name) or (server.url, "k")
     )
     chain = Chain(["local:my.gguf"])
     assert not started
