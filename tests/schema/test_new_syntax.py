@@ -1,11 +1,14 @@
 """Tools that are written with `type` statements, deferred annotations and lazy imports."""
 
+import subprocess
 import sys
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import pytest
 
 import toolwire as tw
+from tests.support import ROOT, need_module
 
 type Count = Annotated[int, "How many."]
 type Amount = Count
@@ -14,6 +17,9 @@ type Tree = dict[str, int | Tree]
 type User = tw.Context[str]
 type Given[T] = tw.Context[T]
 type Loop = Loop
+type Maybe[T] = T | None
+type Described[T] = Annotated[T, "How many."]
+type Same[T] = T
 
 
 def test_an_alias_gives_the_schema_and_description_of_its_value():
@@ -21,6 +27,15 @@ def test_an_alias_gives_the_schema_and_description_of_its_value():
     def spelt_out(n: Annotated[int, "How many."], unit: Literal["c", "f"] = "c"): ...
 
     assert tw.tool(aliased).input_schema == tw.tool(spelt_out).input_schema
+
+
+@pytest.mark.parametrize("kind", [Count | None, Maybe[Count], Described[int] | None])
+def test_a_description_survives_beside_none(kind):
+    def count(n: kind = None): ...
+
+    described = tw.tool(count).input_schema["properties"]["n"]
+    assert described["description"] == "How many."
+    assert described["anyOf"] == [{"type": "integer"}, {"type": "null"}]
 
 
 def test_an_alias_may_hold_itself_but_not_be_itself():
@@ -42,6 +57,44 @@ def undefined_optional(n: int, context: tw.Context[Missing] | None = None): ... 
 @pytest.mark.parametrize("function", [aliased, generic, optional, undefined, undefined_optional])
 def test_a_context_is_hidden_from_the_model_however_it_is_spelt(function):
     assert list(tw.tool(function).input_schema["properties"]) == ["n"]
+
+
+@pytest.mark.parametrize("kind", [Maybe[User], Maybe[tw.Context[str]], Described[User], Same[User]])
+def test_a_context_is_hidden_inside_a_generic_alias_too(kind):
+    def who(n: int, context: kind): ...
+
+    assert list(tw.tool(who).input_schema["properties"]) == ["n"]
+
+
+@dataclass
+class Holder:
+    context: tw.Context[str]
+
+
+@pytest.mark.parametrize("kind", [list[User], Holder, dict[str, tw.Context]])
+def test_a_context_inside_another_type_is_refused(kind):
+    def who(held: kind): ...
+
+    with pytest.raises(tw.InputError, match=r"'held'.*a parameter by itself"):
+        tw.tool(who)
+
+
+def test_type_checkers_see_any_output_type(tmp_path):
+    need_module("mypy")
+    (tmp_path / "program.py").write_text(
+        "from typing import Any, Literal, TypeForm, assert_type\n"
+        "import toolwire as tw\n"
+        "type Answer = int | list[int]\n"
+        "assert_type(tw.Agent('m').run('?').output, str)\n"
+        "assert_type(tw.Agent('m', output=TypeForm(int | None)).run('?').output, int | None)\n"
+        "assert_type(tw.Agent('m', output=TypeForm(Answer)).run('?').output, Answer)\n"
+        "assert_type(tw.extract('m', '?', Literal['a']), Literal['a'])\n"
+        "assert_type(tw.extract('m', '?', {'type': 'string'}), Any)\n"
+        "tw.Agent('m', output={'type': 'string'})\n"
+    )
+    command = [sys.executable, "-m", "mypy", "--strict", tmp_path / "program.py"]
+    checked = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    assert checked.returncode == 0, checked.stdout
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, TypeForm, Unpack
 
 from toolwire.agent.budgets import Budgets
 from toolwire.agent.entries import VERSION, Started
@@ -63,7 +63,7 @@ class Agent[ContextT = Any, OutputT = str]:
         instructions: str | None = None,
         fallback: Sequence[str | Model] = (),
         tool_choice: ToolChoice | str | None = None,
-        output: type[OutputT] | JSON | None = None,
+        output: TypeForm[OutputT] | JSON | None = None,
         max_steps: int = 25,
         max_total_tokens: int | None = None,
         max_cost: float | None = None,

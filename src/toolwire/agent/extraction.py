@@ -1,6 +1,6 @@
 """Structured output without tools."""
 
-from typing import Any, overload
+from typing import Any, TypeForm, overload
 
 from toolwire.agent.agent import Agent
 from toolwire.client.model import Model
@@ -11,7 +11,7 @@ _INSTRUCTIONS = "Extract the requested data from the user's message. Invent noth
 
 @overload
 def extract[T](
-    model: str | Model, text: Prompt, kind: type[T], *, instructions: str = ...
+    model: str | Model, text: Prompt, kind: TypeForm[T], *, instructions: str = ...
 ) -> T: ...
 @overload
 def extract(model: str | Model, text: Prompt, kind: object, *, instructions: str = ...) -> Any: ...
@@ -28,7 +28,7 @@ def extract(
 
 @overload
 async def aextract[T](
-    model: str | Model, text: Prompt, kind: type[T], *, instructions: str = ...
+    model: str | Model, text: Prompt, kind: TypeForm[T], *, instructions: str = ...
 ) -> T: ...
 @overload
 async def aextract(

@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Callable
 from inspect import Parameter
-from typing import Annotated, Any, NotRequired, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, NotRequired, Union, get_args, get_origin
 
 import msgspec
 
@@ -11,7 +12,7 @@ from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, loads
 from toolwire.schema.plain_types import plain_type
 from toolwire.schema.problems import Invalid, Problem
-from toolwire.schema.signature import Signature
+from toolwire.schema.signature import Signature, unaliased
 lazy from toolwire.schema.rich_types import RichType
 
 
@@ -130,6 +131,9 @@ def _check_kind(parameter: Parameter) -> None:
 
 def _without_note(annotation: Any, name: str) -> tuple[Any, str | None]:
     """Take the description out of `Annotated[T, "..."]` or `Annotated[T, Doc("...")]`."""
+    if get_origin(annotation) is Union and get_args(annotation)[1:] == (NoneType,):
+        base, text = _without_note(unaliased(get_args(annotation)[0]), name)
+        return (base | None, text) if text else (annotation, None)
     if get_origin(annotation) is not Annotated:
         return annotation, None
     base, *marks = get_args(annotation)

@@ -9,6 +9,7 @@ from pydantic_core import SchemaError, SchemaValidator
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps
+from toolwire.core.tools import Context
 from toolwire.schema.nodes import pointer
 from toolwire.schema.problems import Invalid, Problem
 
@@ -65,6 +66,8 @@ class _LeanSchema(GenerateJsonSchema):
         return _tidy(super().model_schema(schema), schema)
 
     def dataclass_schema(self, schema: Any) -> JSON:
+        if schema["cls"] is Context:  # Or else the model could say who is asking.
+            raise TypeError("a Context must be a parameter by itself, not inside another type")
         return _tidy(super().dataclass_schema(schema), schema)
 
     def typed_dict_schema(self, schema: Any) -> JSON:

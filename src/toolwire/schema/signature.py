@@ -8,7 +8,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from types import FrameType, SimpleNamespace, UnionType
-from typing import Annotated, Any, TypeAliasType, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    TypeAliasType,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 lazy import docstring_parser
 
@@ -106,7 +115,7 @@ class Signature:
         scope = self.local_names() if nested else {}
         value = get_type_hints(holder, module, scope, include_extras=True)["value"]
         # An alias may hold a description, and one of a plain type needs no pydantic.
-        return self._evaluate(value.__value__) if isinstance(value, TypeAliasType) else value
+        return value if (meant := unaliased(value)) is value else self._evaluate(meant)
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -116,6 +125,20 @@ def is_async(function: Callable[..., Any]) -> bool:
     if isinstance(function, Tool) and function.handler:
         return is_async(function.handler)
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+
+def unaliased(annotation: Any) -> Any:
+    """What a `type` alias stands for, with its arguments filled in. Any other type is itself."""
+    alias = get_origin(annotation) or annotation
+    if not isinstance(alias, TypeAliasType):
+        return annotation
+    value: Any = alias.__value__
+    if given := dict(zip(alias.__type_params__, get_args(annotation), strict=False)):
+        if isinstance(value, TypeVar):
+            value = given.get(value, value)
+        elif used := getattr(value, "__parameters__", ()):
+            value = value[tuple(given.get(one, one) for one in used)]
+    return unaliased(value)
 
 
 def read_docstring(doc: str) -> tuple[str, dict[str, str]]:
@@ -176,9 +199,7 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
 
 
 def _is_context(annotation: Any) -> bool:
-    origin = get_origin(annotation)
-    if isinstance(alias := origin or annotation, TypeAliasType):
-        return _is_context(alias.__value__)
+    origin = get_origin(annotation := unaliased(annotation))
     if origin in (Annotated, Union, UnionType):
         return any(map(_is_context, get_args(annotation)))
     return (origin or annotation) is Context
