@@ -1,5 +1,6 @@
 """The floor: the same exchanges and their JSON, with no dialect, no tools and no checks."""
 
+import asyncio
 import re
 import socket
 from urllib.parse import urlsplit
@@ -40,10 +41,9 @@ class client:
 
     def stream(self, prompt):
         url = urlsplit(self.url)
-        head = f"POST {url.path} HTTP/1.1\r\ncontent-length: %d\r\n\r\n".encode()
         with socket.create_connection((url.hostname, url.port), timeout=60) as connection:
             for body in self.bodies(prompt, stream=True):
-                connection.sendall(head % len(body) + body)
+                connection.sendall(framed(url, body))
                 pieces = [b""]
                 while not pieces[-1].endswith(b"0\r\n\r\n"):
                     pieces.append(connection.recv(2**16))
@@ -51,13 +51,28 @@ class client:
         return answer_in(b"".join(pieces))
 
     async def astream(self, prompt):
+        url, loop = urlsplit(self.url), asyncio.get_running_loop()
+        transport, inbox = await loop.create_connection(Inbox, url.hostname, url.port)
+        transport.max_size = 2**16  # As in toolwire: the usual 256 KiB costs page faults.
         for body in self.bodies(prompt, stream=True):
-            async with self.session.post(self.url, data=body) as response:
-                pieces = []
-                while piece := await response.content.readany():
-                    pieces.append(piece)
-                    parse_events(piece)
+            transport.write(framed(url, body))
+            pieces = inbox.pieces = [b""]
+            while not pieces[-1].endswith(b"0\r\n\r\n"):
+                inbox.arrival = loop.create_future()
+                await inbox.arrival
+                parse_events(pieces[-1])
+        transport.close()
         return answer_in(b"".join(pieces))
+
+
+class Inbox(asyncio.Protocol):
+    def data_received(self, data):
+        self.pieces.append(data)
+        self.arrival.set_result(None)
+
+
+def framed(url, body):
+    return f"POST {url.path} HTTP/1.1\r\ncontent-length: {len(body)}\r\n\r\n".encode() + body
 
 
 def parse_events(piece):
