@@ -29,7 +29,7 @@ def test_an_alias_gives_the_schema_and_description_of_its_value():
     assert tw.tool(aliased).input_schema == tw.tool(spelt_out).input_schema
 
 
-@pytest.mark.parametrize("kind", [Count | None, Maybe[Count], Described[int] | None])
+@pytest.mark.parametrize("kind", [Count | None, None | Count, Maybe[Count], Described[int] | None])
 def test_a_description_survives_beside_none(kind):
     def count(n: kind = None): ...
 

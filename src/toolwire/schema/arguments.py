@@ -131,8 +131,9 @@ def _check_kind(parameter: Parameter) -> None:
 
 def _without_note(annotation: Any, name: str) -> tuple[Any, str | None]:
     """Take the description out of `Annotated[T, "..."]` or `Annotated[T, Doc("...")]`."""
-    if get_origin(annotation) is Union and get_args(annotation)[1:] == (NoneType,):
-        base, text = _without_note(unaliased(get_args(annotation)[0]), name)
+    if get_origin(annotation) is Union:
+        first, *others = (one for one in get_args(annotation) if one is not NoneType)
+        base, text = (first, None) if others else _without_note(unaliased(first), name)
         return (base | None, text) if text else (annotation, None)
     if get_origin(annotation) is not Annotated:
         return annotation, None
