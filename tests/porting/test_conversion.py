@@ -94,11 +94,6 @@ def test_a_field_with_an_odd_name_is_not_dropped_silently(name, path):
     assert {note.path for note in notes if note.code == "field-dropped"} == {path, "/messages/1"}
 
 
-def test_a_field_with_a_name_of_our_own_is_refused():
-    with pytest.raises(tw.InputError, match="Rename"):
-        tw.convert(chat(_unread=5), GEMINI)
-
-
 def test_a_note_on_a_budget_points_to_the_effort_that_it_came_from():
     notes = port(
         chat(reasoning_effort="high", max_tokens=3000), ANTHROPIC, "claude-sonnet-4-5"

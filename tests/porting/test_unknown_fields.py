@@ -25,6 +25,7 @@ from tests.porting.payloads import (
     obj,
     result,
 )
+from toolwire.dialects.extras import PRIVATE
 
 NEW = {"novelty": "x"}
 FORMAT = {"name": "answer", "schema": obj(), "strict": True}
@@ -116,22 +117,25 @@ def test_a_chat_tool_is_no_built_in_of_anthropics():
         tw.convert(chat(), GEMINI, source=ANTHROPIC)
 
 
+@pytest.mark.parametrize("name", ["_id", *sorted(PRIVATE)])
 @pytest.mark.parametrize("dialect", ALL)
-def test_one_that_starts_with_an_underscore_is_kept_or_noted_in_its_own_dialect(dialect):
+def test_one_that_starts_with_an_underscore_is_kept_or_noted(dialect, name):
     said = {"role": "assistant", "content": "Done."}
     usual = tw.convert(chat(calls(("c1", "a")), result("c1"), said, USER), dialect).payload
     field = {RESPONSES: "input", GEMINI: "contents"}.get(dialect, "messages")
     tools = ("tools", 0, "functionDeclarations") if dialect == GEMINI else ("tools",)
     for place in [(), (*tools, 0), *((field, n) for n in range(len(usual[field])))]:
         given = copy.deepcopy(usual)
-        reduce(getitem, place, given)["_id"] = 7
+        reduce(getitem, place, given)[name] = 7
+        other = tw.convert(given, ALL[ALL.index(dialect) - 1], source=dialect)
+        assert any(name in note.message for note in other.notes)
         assert tw.convert(given, dialect, source=dialect).payload == given
         second = reduce(getitem, tools, given)[1]
         second.get("function", second)["name"] = "illegal name"
         converted = tw.convert(given, dialect, source=dialect)
-        noted = [note.tool or note.path for note in converted.notes if "_id" in note.message]
+        noted = [note.tool or note.path for note in converted.notes if name in note.message]
         path = "a" if "tools" in place else "".join(f"/{step}" for step in place)
-        assert noted == ([] if '"_id"' in json.dumps(converted.payload) else [path])
+        assert noted == ([] if f'"{name}' in json.dumps(converted.payload) else [path])
 
 
 @pytest.mark.parametrize("target", OTHERS)

@@ -31,7 +31,8 @@ def leftovers(wire: JSON, known: Container[str]) -> JSON | None:
     for key in wire:
         if key not in known and (value := wire[key]) is not None and value != []:
             rest = rest or {}
-            rest[key] = value
+            # A field that is named like a key of ours must not be read as one.
+            rest[f"{key}_" if key in PRIVATE else key] = value
     return rest
 
 

@@ -114,10 +114,6 @@ def decode_own_request(body: JSON, reader: Codec) -> Request:
 
 
 def _checked_request(reader: Codec, body: JSON) -> Request:
-    if "_unread" in body or "_stated" in body:
-        raise InputError(
-            "toolwire keeps the names `_unread` and `_stated` for itself. Rename them."
-        )
     request = reader.decode_request(body)
     if request.tools:
         check_tools(request.tools)

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from toolwire.core.notes import Note
 from toolwire.core.requests import Request
 from toolwire.core.tools import Builtin, Declaration, ToolChoice
-from toolwire.dialects.extras import leftovers
 from toolwire.dialects.openai_shared import decode_builtin
 from toolwire.porting.builtins import is_native
 from toolwire.profiles.models import target_profile
@@ -55,8 +54,8 @@ def with_builtins_chosen(request: Request, kinds: Collection[str]) -> Request:
         choice = replace(choice, allowed=tuple(dict.fromkeys([*choice.allowed, *known])))
     # What says more, such as the label of one MCP server, stays in order to get its note.
     whole = known == named and all(len(one) == 1 for one in pointers)
-    extra = leftovers(request.extra or {}, ("tool_choice",)) if whole else request.extra
-    return replace(request, choice=choice, extra=extra)
+    rest = {key: value for key, value in (request.extra or {}).items() if key != "tool_choice"}
+    return replace(request, choice=choice, extra=(rest or None) if whole else request.extra)
 
 
 def to_withhold(request: Request, tools: _Tools, profile: Profile) -> frozenset[int]:

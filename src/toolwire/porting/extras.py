@@ -131,6 +131,6 @@ def _moved(extra: JSON, paths: dict[str, str]) -> tuple[JSON, JSON]:
             holder = value if isinstance(value, dict) else {}
             value, rest = holder.get(inner), leftovers(holder, (inner,))
         if value is not None:
-            extra = leftovers({**extra, key: rest}, ()) or {}
+            extra = {k: v for k, v in {**extra, key: rest}.items() if v is not None}
             merge(moved, nested(target, value))
     return moved, extra

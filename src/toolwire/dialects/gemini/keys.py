@@ -56,8 +56,8 @@ def listed(value: Any) -> Any:
 
 @lru_cache(maxsize=1024)
 def _camel(key: str) -> str:
-    # A caller's own `_field` keeps its name, unless that would pass for one of ours.
-    if key.startswith("_") and key not in PRIVATE:
-        return _RENAMED.get(key, key)
+    # A caller's own `_field` keeps its name, as far as `leftovers` lets it.
+    if key.startswith("_"):
+        return _RENAMED.get(key, f"{key}_" if key in PRIVATE else key)
     head, *words = key.split("_")
     return _RENAMED.get(key) or head + "".join(word[:1].upper() + word[1:] for word in words)
