@@ -118,6 +118,12 @@ def test_a_lazily_imported_tool_is_loaded(tools_file, code):
     assert [tool.name for tool in tw.load_tools(tools_file)] == ["far"]
 
 
+def test_an_attribute_that_is_none_is_not_called_missing(tools_file):
+    tools_file.write_text("far = None")
+    with pytest.raises(tw.InputError, match="None"):
+        tw.load_tools(f"{tools_file}:far")
+
+
 @pytest.mark.parametrize("attribute", ["", ":far"])
 def test_a_lazy_import_that_fails_is_an_input_error(tools_file, attribute):
     tools_file.write_text("lazy from not_installed import far")

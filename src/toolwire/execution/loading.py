@@ -24,6 +24,7 @@ from toolwire.schema.nodes import walk
 lazy from toolwire.dialects.detection import read_tools
 
 _OWN_FOLDER = Path(__file__).parent.parent
+_ABSENT = sentinel("_ABSENT")
 _WITH_ATTRIBUTE = re.compile(r"(?i)(.+\.py|\w[\w.]*):([^\W\d][\w.]*)")
 
 
@@ -63,8 +64,8 @@ def _load(source: str | os.PathLike[str]) -> list[Tool | Builtin | ToolSource]:
     found: Any = module
     for name in attribute.split(".") if attribute else ():
         with _running(place, None):  # It may be a lazy import.
-            found = getattr(found, name, None)
-        if found is None:
+            found = getattr(found, name, _ABSENT)
+        if found is _ABSENT:
             raise InputError(f"{place} has no {attribute!r}. Check the name after the colon.")
     if isinstance(found, ModuleType):
         found = _defined_in(found, place)
