@@ -25,7 +25,7 @@ from tests.porting.payloads import (
     obj,
     result,
 )
-from toolwire.dialects.extras import PRIVATE
+from toolwire.dialects.extras import PRIVATE, unreserved
 
 NEW = {"novelty": "x"}
 FORMAT = {"name": "answer", "schema": obj(), "strict": True}
@@ -135,7 +135,7 @@ def test_one_that_starts_with_an_underscore_is_kept_or_noted(dialect, name):
         converted = tw.convert(given, dialect, source=dialect)
         noted = [note.tool or note.path for note in converted.notes if name in note.message]
         path = "a" if "tools" in place else "".join(f"/{step}" for step in place)
-        assert noted == ([] if f'"{name}' in json.dumps(converted.payload) else [path])
+        assert noted == ([] if f'"{unreserved(name)}"' in json.dumps(converted.payload) else [path])
 
 
 @pytest.mark.parametrize("target", OTHERS)

@@ -6,7 +6,6 @@ from urllib.parse import SplitResult, unquote, urlsplit
 lazy import ssl
 lazy from base64 import b64encode
 lazy from pathlib import Path
-lazy from ssl import SSLContext
 lazy from urllib import request
 
 from msgspec import Struct
@@ -47,7 +46,7 @@ class Route(Struct, frozen=True, cache_hash=True):
         return {"Proxy-Authorization": self.proxy_login} if self.proxy_login else {}
 
     @property
-    def tls(self) -> SSLContext | None:
+    def tls(self) -> ssl.SSLContext | None:
         """The context that checks the server and the proxy, or None if neither speaks TLS."""
         secure = "https" in (self.server.scheme, self.proxy and self.proxy.scheme)
         return _tls_context(self.ca_bundle) if secure else None
@@ -93,7 +92,7 @@ def _environment_proxy(server: Address) -> str | None:
 
 
 @lru_cache(maxsize=16)
-def _tls_context(bundle: str | None) -> SSLContext:
+def _tls_context(bundle: str | None) -> ssl.SSLContext:
     try:
         if bundle and Path(bundle).is_dir():
             return ssl.create_default_context(capath=bundle)

@@ -6,10 +6,7 @@ Neither follows a redirect, keeps a cookie or logs anything.
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
-from importlib import import_module
 from time import monotonic
-from types import ModuleType
 from typing import Any
 lazy import socket
 lazy import ssl
@@ -18,6 +15,7 @@ from toolwire.client.routes import Route
 from toolwire.core.errors import InputError, NetworkError
 from toolwire.core.flow import Effect
 from toolwire.core.json import JSON, dumps
+lazy from toolwire.client import async_http, sync_http
 
 #: Routers forget a quiet connection without a word, so an older one is not used again.
 IDLE_SECONDS = 30
@@ -47,10 +45,10 @@ class Post(Effect):
     deadline: float | None = None
 
     def perform(self) -> Any:
-        return _face("sync_http").send(self)
+        return sync_http.send(self)
 
     def aperform(self) -> Any:
-        return _face("async_http").send(self)
+        return async_http.send(self)
 
     def message(self) -> memoryview:
         """The head and the body together, since one write wakes the server once."""
@@ -125,8 +123,3 @@ def keep_alive(connection: Any) -> None:
         for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):
             if hasattr(socket, name):
                 connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), IDLE_SECONDS)
-
-
-@cache
-def _face(name: str) -> ModuleType:
-    return import_module(f"toolwire.client.{name}")

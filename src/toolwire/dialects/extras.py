@@ -21,6 +21,11 @@ PRIVATE = frozenset(
 )
 
 
+def unreserved(key: str) -> str:
+    """A wire field's name, changed if it would be read as a key of ours."""
+    return f"{key}_" if key in PRIVATE else key
+
+
 def leftovers(wire: JSON, known: Container[str]) -> JSON | None:
     """The fields of `wire` that the caller did not read and that say something.
 
@@ -31,8 +36,7 @@ def leftovers(wire: JSON, known: Container[str]) -> JSON | None:
     for key in wire:
         if key not in known and (value := wire[key]) is not None and value != []:
             rest = rest or {}
-            # A field that is named like a key of ours must not be read as one.
-            rest[f"{key}_" if key in PRIVATE else key] = value
+            rest[unreserved(key)] = value
     return rest
 
 

@@ -194,7 +194,7 @@ def _within_dialect(
         profile = replace(profile, replay_reasoning=False)
         text = f"The request was written for {request.model}, another vendor's model."
         notes.append(Note("model-changed", "rewritten", "/model", text))
-    if profile.dialect == "gemini" and _are_gemini_keywords(payload):
+    if profile.dialect == "gemini" and are_keywords(payload):
         text = "The SDK's keyword arguments are written as the body that they stand for."
         notes.append(Note("field-renamed", "rewritten", "/config" * ("config" in payload), text))
         extra = dict(request.extra or {})
@@ -215,10 +215,6 @@ def _within_dialect(
         fitted, body, found = _fit(request, plan_for(request, without(profile, "replay_reasoning")))
     notes += found + layout + unwritten_fields(request, found)
     return fitted, body
-
-
-def _are_gemini_keywords(payload: JSON) -> bool:
-    return are_keywords(payload)
 
 
 @lru_cache(64)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from toolwire.core.json import JSON
-from toolwire.dialects.extras import PRIVATE
+from toolwire.dialects.extras import unreserved
 
 # Below these, the keys are the user's own.
 _USER_DATA = frozenset(
@@ -56,8 +56,8 @@ def listed(value: Any) -> Any:
 
 @lru_cache(maxsize=1024)
 def _camel(key: str) -> str:
-    # A caller's own `_field` keeps its name, as far as `leftovers` lets it.
+    # A caller's own `_field` is no snake case.
     if key.startswith("_"):
-        return _RENAMED.get(key, f"{key}_" if key in PRIVATE else key)
+        return _RENAMED.get(key, unreserved(key))
     head, *words = key.split("_")
     return _RENAMED.get(key) or head + "".join(word[:1].upper() + word[1:] for word in words)
