@@ -11,6 +11,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import lru_cache, partial
 from math import inf
+from time import monotonic
 from typing import Any
 from weakref import WeakSet
 
@@ -29,6 +30,7 @@ from toolwire.client.transport import (
     Post,
     keep_alive,
 )
+from toolwire.core.errors import ProviderError
 
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
 
@@ -62,16 +64,16 @@ class _Response(Response, asyncio.Protocol):
 
     _transport: asyncio.Transport
     _idle: asyncio.BaseProtocol
+    _waiter: asyncio.Future[bytes]
 
     def __init__(self, post: Post, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(post)
         self._connection, self._loop = connection, loop
-        self._waiter: asyncio.Future[None] | None = None
         #: One timer serves all waits, of which a stream has thousands.
         self._timer: asyncio.Handle | None = None
-        #: When the last wait runs out, and how much had arrived as it began.
-        self._due, self._seen = inf, 0
-        self._may_write, self._paused = True, False
+        #: When the last wait began, and how much had arrived by then.
+        self._since, self._seen = 0.0, 0
+        self._may_write, self._paused, self._started = True, False, False
 
     async def start(self) -> None:
         """Send the request, and wait for the reply's head or a failure."""
@@ -88,16 +90,25 @@ class _Response(Response, asyncio.Protocol):
                     if unsent := unsent[PIECE_BYTES:] or b"":
                         # A failed write discards any unread answer, and timers run after reads.
                         self._loop.call_later(0, self._wake)
-                await self._wait()
+                await self.aperform()
         except BaseException:
             self.close()
             raise
         self._reusable &= not unsent
+        self._started = True
 
-    async def aperform(self) -> bytes:
-        while not (self._body or self._over):
-            await self._wait()
-        return self.take()
+    def aperform(self) -> asyncio.Future[bytes]:
+        """A bare future, since a coroutine around it would be built for each event of a stream."""
+        waiter = self._waiter = asyncio.Future(loop=self._loop)
+        self._since, self._seen = monotonic(), self._size
+        if self._body or self._over:
+            self._wake()
+        elif self._timer is None:
+            self._check()
+        if self._paused and not waiter.done():
+            self._paused = False
+            self._transport.resume_reading()
+        return waiter
 
     def expect_end(self) -> None:
         super().expect_end()
@@ -107,10 +118,9 @@ class _Response(Response, asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._feed(data)
-        if self._size - self._seen > PIECE_BYTES and not self._over:  # The consumer is behind.
-            self._paused = True
+        if not self._wake() and self._size - self._seen > PIECE_BYTES and not self._over:
+            self._paused = True  # The consumer is behind.
             self._transport.pause_reading()
-        self._wake()
 
     def eof_received(self) -> None:
         self.data_received(b"")
@@ -128,34 +138,33 @@ class _Response(Response, asyncio.Protocol):
         self._may_write = True
         self._wake()
 
-    def _wait(self) -> asyncio.Future[None]:
-        """Until anything happens on the connection, or the wait runs out."""
-        self._waiter = waiter = self._loop.create_future()
-        self._seen = self._size
-        try:
-            self._due = self._loop.time() + self._post.within(self._post.timeout)
-        except TimeoutError as error:
-            self._fail(error)
-            waiter.set_result(None)
-            return waiter
-        if self._paused:
-            self._paused = False
-            self._transport.resume_reading()
-        if self._timer is None:
-            self._timer = self._loop.call_at(self._due, self._check)
-        return waiter
-
-    def _wake(self) -> None:
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(None)
+    def _wake(self) -> bool:
+        """Whether anyone was waiting. `start` hears of all that happens, and others of the body."""
+        waiter = self._waiter
+        if waiter.done():
+            return False
+        if not self._started:
+            waiter.set_result(b"")
+        elif self._body or self._over:
+            try:
+                waiter.set_result(self.take())
+            except ProviderError as error:
+                waiter.set_exception(error)
+        else:
+            self._since = monotonic()
+        return True
 
     def _check(self, final: bool = False) -> None:
-        """End the wait in progress, if it has run out."""
+        """End the wait in progress if it has run out, or else look again when it will."""
         self._timer = None
-        if self._waiter is None or self._waiter.done():
+        if self._waiter.done():
             return
-        if self._due > self._loop.time():
-            self._timer = self._loop.call_at(self._due, self._check)
+        try:
+            left = self._post.within(self._since + self._post.timeout - monotonic())
+        except TimeoutError:
+            left = 0
+        if left > 0:
+            self._timer = self._loop.call_later(left, self._check)
         elif not final:  # On a loop that was held up, the data may have come in this very turn.
             self._timer = self._loop.call_soon(self._check, True)
         else:

@@ -7,7 +7,7 @@ included, is thrown into the flow, which may yield further effects as it cleans 
 
 import contextvars
 import time
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
 from typing import Any, NamedTuple
 lazy import asyncio
 
@@ -22,7 +22,7 @@ class Effect:
     def perform(self) -> Any:
         raise NotImplementedError
 
-    async def aperform(self) -> Any:
+    def aperform(self) -> Awaitable[Any]:
         raise NotImplementedError
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from io import BytesIO
 from itertools import islice
 from typing import Any
 
@@ -83,7 +84,8 @@ def _parse_stream(data: bytes, dialect: str | None) -> Reply:
 
 def _events(data: bytes) -> Iterator[JSON]:
     parser = SSEParser()
-    yield from parser.events(data)
+    for line in BytesIO(data):  # Piecemeal, since the first event nearly always tells.
+        yield from parser.feed(line)
     yield from parser.close()
 
 

@@ -1,6 +1,6 @@
 """Server-sent events: bytes in, however they are split, and each event's JSON out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -25,27 +25,29 @@ class SSEParser:
     """
 
     def __init__(self) -> None:
-        self.saw_done = False
+        self.saw_event = self.saw_done = False
         self._unfinished = bytearray()
         self._after_cr = False
 
-    def feed(self, chunk: bytes) -> list[JSON]:
-        """The events that `chunk` completes."""
-        return list(self.events(chunk))
+    def feed(
+        self, chunk: bytes, read: Callable[[JSON], Iterable[Any]] = lambda event: (event,)
+    ) -> list[Any]:
+        """The events that `chunk` completes, or all that `read` makes of them.
 
-    def events(self, chunk: bytes) -> Iterator[JSON]:
-        """As `feed`, but lazily, so that the events before an unreadable one are not lost."""
+        `read` gets each in turn, so that the events before an unreadable one are not lost.
+        """
         if self._after_cr or _CR in chunk:
             chunk = self._with_plain_newlines(chunk)
         if unfinished := self._unfinished:
             unfinished += chunk
             if unfinished.find(b"\n\n", -len(chunk) - 1) < 0:
                 _check_size(len(unfinished))
-                return
+                return []
             chunk = bytes(unfinished)
             unfinished.clear()
         blocks = chunk.split(b"\n\n")
         rest = blocks.pop()
+        made: list[Any] = []
         for block in blocks:
             if len(block) > MAX_EVENT_BYTES:
                 _check_size(len(block))
@@ -57,12 +59,16 @@ class SSEParser:
                 except ValueError, RecursionError:
                     pass
                 else:
-                    yield event
+                    self.saw_event = True
+                    made += read(event)
                     continue
-            yield from self._read_fields(block)
+            for event in self._read_fields(block):
+                self.saw_event = True
+                made += read(event)
         if rest:
             _check_size(len(rest))
             unfinished += rest
+        return made
 
     def close(self) -> list[JSON]:
         """A last event that no blank line followed, unless it was cut."""

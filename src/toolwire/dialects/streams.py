@@ -21,20 +21,17 @@ class ReplyReader:
 
     def __init__(self, dialect: str, on_done: Callable[[], object] = bool) -> None:
         self._dialect, self._on_done = dialect, on_done
-        #: How the bytes begin, for as long as they hold no event.
-        self._start: bytes | None = b""
+        self._start = b""
         self._parser = SSEParser()
         self._decoder = codec(dialect).stream_decoder()
+        self._decode = self._decoder.feed
 
     def feed(self, chunk: bytes) -> list[Delta]:
-        deltas: list[Delta] = []
         try:
-            for event in self._parser.events(chunk):
-                self._start = None
-                deltas += self._decoder.feed(event)
+            deltas = self._parser.feed(chunk, self._decode)
         except (ProviderError, *MISSHAPEN) as error:
             raise self._failure(error) from None
-        if self._start == b"":
+        if not self._start:
             self._start = chunk[:80]
         if self._parser.saw_done:
             self._on_done()
@@ -52,9 +49,9 @@ class ReplyReader:
         done = self._dialect == "openai-chat" and self._parser.saw_done and reply.message.parts
         if self._decoder.complete or done:
             return reply
-        if self._start == b"":
+        if not self._start:
             raise self._failure(BadReplyError("The server answered with an empty body."))
-        if self._start and not re.match(rb"\s*(:|data|event|id:|retry:)", self._start):
+        if not (self._parser.saw_event or re.match(rb"\s*(:|data|event|id:|retry:)", self._start)):
             raise BadReplyError(
                 f"The body is not whole JSON or an event stream. It starts with {self._start!r}."
             )
