@@ -357,6 +357,17 @@ def test_a_head_may_take_longer_than_the_timeout_if_it_keeps_coming(face, wire):
     assert face(ask(wire(slowly).model(timeout=1))).text == "hi"
 
 
+def test_bytes_that_hold_no_body_also_start_the_timeout_anew(face, wire):
+    def slowly(peer):
+        peer.sendall(STREAM_HEAD + chunk(event("a")))
+        for _ in range(8):
+            time.sleep(0.15)
+            peer.sendall(b"0")  # The next chunk's size, padded.
+        return END
+
+    assert face(ask(wire(slowly).model(timeout=1), stream=True)).text == "a"
+
+
 def test_what_came_before_a_malformed_chunk_is_kept(face, wire):
     with pytest.raises(NetworkError, match="broke") as caught:
         face(ask(wire(STREAM_HEAD + chunk(event("half")) + b"zz\r\n").model(), stream=True))
@@ -382,6 +393,20 @@ def test_a_consumer_that_falls_behind_holds_the_server_back(wire):
     asyncio.run(main())
     assert stalled.is_set()
     assert len(sent) < 100
+
+
+def test_a_consumer_that_catches_up_gets_all_that_was_held_back(wire):
+    async def main():
+        texts = []
+        async for delta in aiterate(ask(wire(body).model(timeout=5), stream=True), []):
+            texts.append(delta.text)
+            if len(texts) % 100 == 1:
+                await asyncio.sleep(0.05)
+        return texts
+
+    pieces = [f"{n:05}" * 1000 for n in range(400)]
+    body = STREAM_HEAD + b"".join(chunk(event(piece)) for piece in pieces) + END
+    assert asyncio.run(main()) == pieces
 
 
 @pytest.mark.parametrize("held_up", ["consumer", "loop"])
