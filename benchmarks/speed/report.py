@@ -21,6 +21,12 @@ WORKLOADS = {
     "convert-recorded": ("Convert recorded requests", 2),
 }
 OURS = ("toolwire", "bare", "unfitted", "checked")
+#: These do not assemble Gemini's streamed arguments.
+KNOWN_FAILURES = {
+    (peer, workload, "gemini")
+    for peer in ("pydantic-ai", "langchain")
+    for workload in ("burst", "trickle")
+}
 COLOURS = ("#0072b2", "#56b4e9", "#d55e00", "#009e73")
 
 
@@ -28,7 +34,10 @@ def row(workload, dialect, figures):
     peers = {name: one["ms"] for name, one in figures.items() if name not in OURS and "ms" in one}
     ours, best = figures["toolwire"].get("ms"), min(peers, key=peers.get, default=None)
     ratio = peers[best] / ours if best and ours else None
-    missed = not ours or (ratio is not None and ratio < WORKLOADS[workload][1])
+    # A peer that failed might have been the fastest, so the goal is then unproven.
+    failed = {(name, workload, dialect) for name, one in figures.items() if "ms" not in one}
+    short = ratio is not None and ratio < WORKLOADS[workload][1]
+    missed = short or not failed <= KNOWN_FAILURES
     verdict = {"fastest_peer": best, "ratio": ratio, "missed": missed}
     return {"workload": workload, "dialect": dialect, "figures": figures, **verdict}
 

@@ -3,7 +3,7 @@
     python benchmarks/speed/run.py --docs      # everything; rewrites docs/speed.md and its chart
     python benchmarks/speed/run.py -c sdk -w round steps -d anthropic
 
-Needs uv. Exits 1 if a goal is missed, or if toolwire gives a wrong answer.
+Needs uv. Exits 1 if a goal is missed, or if a contender fails that is not known to.
 """
 
 import argparse
