@@ -1,5 +1,6 @@
 """Tools that are written with `type` statements, deferred annotations and lazy imports."""
 
+import sqlite3  # noqa: F401 (annotations in quotes use it)
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import pytest
 
 import toolwire as tw
 from tests.support import ROOT, need_module
+from toolwire.schema.functions import binding
 
 type Count = Annotated[int, "How many."]
 type Amount = Count
@@ -64,6 +66,23 @@ def test_a_context_is_hidden_inside_a_generic_alias_too(kind):
     def who(n: int, context: kind): ...
 
     assert list(tw.tool(who).input_schema["properties"]) == ["n"]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "Given[Missing]",
+        "Annotated[tw.Context[Missing], 'Who asks.']",
+        "tw.Context[missing.Name[int]] | None",
+        "tw.Context[sqlite3.OnlyInStubs]",
+        "tw.Context[sqlite3.Row[int]]",
+    ],
+)
+def test_a_quoted_context_is_hidden_whatever_it_holds(kind):
+    def who(context: kind): ...
+
+    assert tw.tool(who).input_schema["properties"] == {}
+    assert binding(tw.Tool("who", "", {}, handler=who)).context_parameter == "context"
 
 
 @dataclass

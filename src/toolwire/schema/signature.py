@@ -5,7 +5,6 @@ import inspect
 import re
 from annotationlib import Format
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from types import FrameType, SimpleNamespace, UnionType
 from typing import (
@@ -93,29 +92,26 @@ class Signature:
             ) from None
 
     def is_context(self, parameter: inspect.Parameter) -> bool:
-        written = getattr(parameter.annotation, "__forward_arg__", parameter.annotation)
-        if isinstance(written, str):
-            # The `X` of `Context[X]` need not exist at run time.
-            written = re.sub(r"\bContext\[.*\]", "Context", written, count=1)
-        for candidate in (parameter.annotation, written):
-            try:
-                return _is_context(self._evaluate(candidate))
-            except Exception:
-                continue
-        with suppress(Exception):  # Where only `X` is undefined, the rest is evaluated already.
-            return _is_context(parameter.annotation)
-        return False
+        written = parameter.annotation
+        text = getattr(written, "__forward_arg__", written)
+        if isinstance(text, str) and "Context[" in text:
+            # `or` skips the `X` of `Context[X]`, which may be valid only in a stub.
+            written = text.replace("Context[", "Context[object or ")
+        try:
+            return _is_context(self._evaluate(written, Format.FORWARDREF))
+        except Exception:  # `annotation` fails as well, and says why.
+            return False
 
-    def _evaluate(self, written: Any) -> Any:
+    def _evaluate(self, written: Any, format: Format = Format.VALUE) -> Any:
         if type(written) is type:
             return written
         holder = SimpleNamespace(__annotations__={"value": written})
         module = getattr(self.origin, "__globals__", {})
         nested = "." in getattr(self.origin, "__qualname__", "")
         scope = self.local_names() if nested else {}
-        value = get_type_hints(holder, module, scope, include_extras=True)["value"]
+        value = get_type_hints(holder, module, scope, include_extras=True, format=format)["value"]
         # An alias may hold a description, and one of a plain type needs no pydantic.
-        return value if (meant := unaliased(value)) is value else self._evaluate(meant)
+        return value if (meant := unaliased(value)) is value else self._evaluate(meant, format)
 
 
 def is_async(function: Callable[..., Any]) -> bool:
