@@ -11,6 +11,7 @@ import pytest
 import toolwire as tw
 from tests.support import ROOT, need_module
 from toolwire.schema.functions import binding
+from toolwire.schema.outputs import output_type
 
 type Count = Annotated[int, "How many."]
 type Amount = Count
@@ -96,6 +97,14 @@ def test_a_context_inside_another_type_is_refused(kind):
 
     with pytest.raises(tw.InputError, match=r"'held'.*a parameter by itself"):
         tw.tool(who)
+
+
+@pytest.mark.parametrize("root", [dict, frozendict])
+def test_a_frozen_schema_becomes_plain_json(root):
+    frozen = root(type="object", properties=frozendict(n=frozendict(enum=(1, 2))))
+    plain = {"type": "object", "properties": {"n": {"enum": [1, 2]}}}
+    assert repr(tw.Tool("t", "", frozen).input_schema) == repr(plain)
+    assert repr(output_type(frozen).schema) == repr(plain)
 
 
 def test_type_checkers_see_any_output_type(tmp_path):

@@ -89,7 +89,7 @@ class Tool:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise InputError(f"A tool's name must be a non-empty string, not {self.name!r}.")
-        if not isinstance(self.input_schema, dict):
+        if not isinstance(self.input_schema, (dict, frozendict)):
             raise InputError(f"Tool {self.name!r}: input_schema must be a JSON Schema, as a dict.")
         if not isinstance(self.timeout, int | float) or self.timeout <= 0:
             raise InputError(

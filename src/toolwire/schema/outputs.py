@@ -30,8 +30,8 @@ def output_type(wanted: Any) -> OutputType:
     >>> output_type(list[int]).build({"value": [1, 2]})
     [1, 2]
     """
-    if isinstance(wanted, dict):
-        return _from_schema(wanted)
+    if isinstance(wanted, (dict, frozendict)):
+        return _from_schema(dict(wanted))
     found = _remembered(wanted) if _is_of_classes(wanted) else _from_type(wanted)
     return found._replace(schema=copied(found.schema))
 
