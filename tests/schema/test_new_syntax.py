@@ -4,7 +4,7 @@ import sqlite3  # noqa: F401 (annotations in quotes use it)
 import subprocess
 import sys
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict, Unpack
 
 import pytest
 
@@ -105,6 +105,16 @@ def test_a_frozen_schema_becomes_plain_json(root):
     plain = {"type": "object", "properties": {"n": {"enum": [1, 2]}}}
     assert repr(tw.Tool("t", "", frozen).input_schema) == repr(plain)
     assert repr(output_type(frozen).schema) == repr(plain)
+
+
+def test_unpacked_keywords_are_refused_with_the_fix():
+    class Filters(TypedDict):
+        city: str
+
+    def find(**filters: Unpack[Filters]): ...
+
+    with pytest.raises(tw.InputError, match=r"\*\*filters: Unpack.*type is the TypedDict"):
+        tw.tool(find)
 
 
 def test_type_checkers_see_any_output_type(tmp_path):

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from inspect import Parameter
 from types import NoneType
-from typing import Annotated, Any, NotRequired, Union, get_args, get_origin
+from typing import Annotated, Any, NotRequired, Union, Unpack, get_args, get_origin
 
 import msgspec
 
@@ -62,7 +62,13 @@ class Arguments:
         return keywords
 
     def _allow_others(self, parameter: Parameter, signature: Signature) -> None:
-        plain = plain_type(signature.annotation(parameter))
+        annotation = signature.annotation(parameter)
+        if get_origin(annotation) is Unpack:
+            raise InputError(
+                f"the keys of **{parameter.name}: Unpack[...] are not read as parameters. "
+                "Name each one in the signature, or take one parameter whose type is the TypedDict."
+            )
+        plain = plain_type(annotation)
         if plain is None:
             raise InputError(
                 f"**{parameter.name} can hold only JSON's own types. "
