@@ -4,8 +4,10 @@ import sqlite3  # noqa: F401 (annotations in quotes use it)
 import subprocess
 import sys
 from dataclasses import dataclass
+from datetime import date
 from typing import Annotated, Literal, TypedDict, Unpack
 
+import pydantic
 import pytest
 
 import toolwire as tw
@@ -23,6 +25,8 @@ type Loop = Loop
 type Maybe[T] = T | None
 type Described[T] = Annotated[T, "How many."]
 type Same[T] = T
+UNSET = sentinel("UNSET")
+type Omissible[T] = T | UNSET
 
 
 def test_an_alias_gives_the_schema_and_description_of_its_value():
@@ -115,6 +119,33 @@ def test_unpacked_keywords_are_refused_with_the_fix():
 
     with pytest.raises(tw.InputError, match=r"\*\*filters: Unpack.*type is the TypedDict"):
         tw.tool(find)
+
+
+@pytest.mark.parametrize(
+    ("kind", "default", "meant"),
+    [
+        (int | UNSET, UNSET, int),
+        (int | pydantic.MISSING, pydantic.MISSING, int),
+        (UNSET | int | None, UNSET, int | None),
+        (date | int | UNSET, UNSET, date | int),
+        (Omissible[int], UNSET, int),
+        (Omissible[int] | None, UNSET, int | None),
+        (Count | UNSET, UNSET, Count),
+        (Annotated[int | UNSET, "How many."], UNSET, Count),
+        (Annotated[int | UNSET, pydantic.Field(ge=1)], UNSET, pydantic.conint(ge=1)),
+    ],
+)
+def test_a_sentinel_stands_for_an_argument_left_out(kind, default, meant):
+    def optional(n: kind = default):
+        return n
+
+    def required(n: meant): ...
+
+    declared, expected = tw.tool(optional), tw.tool(required).input_schema
+    del expected["required"]
+    assert declared.input_schema == expected
+    bind = binding(declared).bind
+    assert (optional(**bind({})), optional(**bind({"n": 1}))) == (default, 1)
 
 
 def test_type_checkers_see_any_output_type(tmp_path):

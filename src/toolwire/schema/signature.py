@@ -84,7 +84,7 @@ class Signature:
         if parameter.annotation is parameter.empty:
             return Any
         try:
-            return self._evaluate(parameter.annotation)
+            return _without_sentinels(self._evaluate(parameter.annotation))
         except Exception as error:
             raise InputError(
                 f"the annotation of {parameter.name!r} cannot be evaluated ({error}). Define or "
@@ -192,6 +192,19 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
         raise InputError(
             f"its signature cannot be read ({error}). Wrap it in a function of your own."
         ) from None
+
+
+def _without_sentinels(annotation: Any) -> Any:
+    """`int | MISSING` as `int`: a sentinel marks an absence, which a model writes by omission."""
+    meant = unaliased(annotation)
+    origin, given = get_origin(meant), get_args(meant)
+    if origin is Annotated:
+        kept = (_without_sentinels(given[0]), *given[1:])
+    elif origin is Union:
+        kept = tuple(_without_sentinels(one) for one in given if not isinstance(one, sentinel))
+    else:
+        return annotation
+    return unaliased(origin[kept]) if kept and kept != given else annotation
 
 
 def _is_context(annotation: Any) -> bool:
