@@ -13,7 +13,7 @@ from toolwire.audit.report import Place
 from toolwire.core.errors import InputError
 from toolwire.core.tools import Builtin, Declaration, ToolSource
 from toolwire.dialects.detection import is_named_tool, payload_kind, tools_dialect
-from toolwire.dialects.sdk_objects import plain, without_unset
+from toolwire.dialects.sdk_objects import ignoring_unset, plain
 from toolwire.execution.documents import read_document
 lazy from toolwire.audit.python_source import read_python, read_python_files
 lazy from toolwire.client.prompts import as_declaration
@@ -35,9 +35,9 @@ def read_source(source: Any) -> Reading:
         is_data = isinstance(source, dict) or (
             isinstance(source, list | tuple) and all(isinstance(one, dict) for one in source)
         )
-        return (
-            _read_data(plain(without_unset(source)), None, "") if is_data else read_loaded(source)
-        )
+        if is_data:
+            return _read_data(ignoring_unset(plain, source), None, "")
+        return read_loaded(source)
     name = os.fspath(source)
     path = Path(name).expanduser()
     if _ATTRIBUTE.fullmatch(name) and not os.path.lexists(path):

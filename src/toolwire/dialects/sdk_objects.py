@@ -1,6 +1,7 @@
 """The official SDKs' objects, as the wire JSON that they stand for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -32,12 +33,21 @@ def plain(value: Any) -> Any:
         ) from None
 
 
-def without_unset(value: Any) -> Any:
-    """`value` less each field, at any depth, that an SDK marks as not given."""
+def ignoring_unset[T](read: Callable[..., T], value: Any, *rest: Any) -> T:
+    """`read(value, *rest)`, less each field, at any depth, that an SDK marks as not given.
+
+    `read` must refuse what is not JSON, as `plain` does, so marks are sought only after that.
+    """
     try:
-        return _given(value)
-    except RecursionError:
-        return value  # For `plain` to refuse.
+        return read(value, *rest)
+    except InputError:
+        given = value
+        with suppress(RecursionError):
+            if (lighter := _given(value)) != value:
+                given = lighter
+        if given is value:
+            raise
+    return read(given, *rest)
 
 
 def _given(value: Any) -> Any:

@@ -20,7 +20,7 @@ from toolwire.dialects.detection import payload_kind, read_tools, request_dialec
 from toolwire.dialects.extras import spelt
 from toolwire.dialects.parsing import decode_own_request, parse
 from toolwire.dialects.replies import is_own
-from toolwire.dialects.sdk_objects import plain, without_unset
+from toolwire.dialects.sdk_objects import ignoring_unset, plain
 from toolwire.porting.extras import dropped_fields, unwritten_fields
 from toolwire.porting.item_tools import as_items, items_as_calls
 from toolwire.porting.names import matcher
@@ -77,6 +77,12 @@ def convert(
         if declared := _own_tools(payload):
             return _fit_tools(declared, Plan(profile, declared), profile.dialect)
         payload = _read(payload)
+    return ignoring_unset(_convert, payload, source, profile, to, model)
+
+
+def _convert(
+    payload: Any, source: str | None, profile: Profile, to: str, model: str | None
+) -> Converted:
     try:
         kind = "reply" if isinstance(payload, (str, bytes)) else payload_kind(payload)
         if kind == "request":
@@ -88,10 +94,6 @@ def convert(
         if origin and origin.dialect == profile.dialect and isinstance(payload, dict):
             return Converted(plain(payload), [], reply.model)
         return _reply(reply, profile)
-    except InputError:
-        # An SDK's mark for "not given" is no JSON, so it need only be sought after a failure.
-        if (given := without_unset(payload)) is payload or given == payload:
-            raise
     except NotPortable:
         # Where the model was ours to choose, another of the dialect's may take the request.
         for name in profile.alternatives if kind == "request" and model is None else ():
@@ -101,7 +103,6 @@ def convert(
         raise
     except RecursionError:
         raise InputError("The payload is nested too deeply to convert.") from None
-    return convert(given, to, source=source, model=model)
 
 
 def _own_tools(payload: Any) -> list[Declaration | Builtin]:
