@@ -10,7 +10,7 @@ import msgspec
 
 from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, loads
-from toolwire.schema.plain_types import plain_type
+from toolwire.schema.plain_types import plain_type, text_of
 from toolwire.schema.problems import Invalid, Problem
 from toolwire.schema.signature import Signature, unaliased
 lazy from toolwire.schema.rich_types import RichType
@@ -148,7 +148,7 @@ def _without_note(annotation: Any, name: str) -> tuple[Any, str | None]:
     for mark in marks:
         if isinstance(mark, msgspec.Meta):
             raise InputError(f"{name!r} has a msgspec.Meta, which is not read. Use pydantic.Field.")
-        if isinstance(text := getattr(mark, "documentation", mark), str):
+        if (text := text_of(mark)) is not None:
             note = text
         else:
             kept.append(mark)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from toolwire.core.json import JSON
 
@@ -27,6 +27,10 @@ def plain_type(annotation: Any) -> PlainType | None:
         return PlainType({}, copied)
     if type(annotation) is type and annotation in _SCALARS:
         return PlainType({"type": _SCALARS[annotation]}, annotation)
+    if origin is Annotated:
+        texts = [text_of(mark) for mark in arguments[1:]]
+        if all(texts) and (base := plain_type(arguments[0])):
+            return PlainType({**base.schema, "description": texts[-1]}, base.build)
     if origin is Literal and len(arguments) > 1 and all(type(one) is str for one in arguments):
         return PlainType({"type": "string", "enum": list(arguments)}, str)
     if origin is Literal and all(isinstance(one, Enum) for one in arguments):
@@ -54,6 +58,12 @@ def plain_type(annotation: Any) -> PlainType | None:
                 lambda one: None if one is None else some.build(one),
             )
     return None
+
+
+def text_of(mark: Any) -> str | None:
+    """The description in a mark of `Annotated`, if it is `"..."` or `Doc("...")`."""
+    text = getattr(mark, "documentation", mark)
+    return text if isinstance(text, str) else None
 
 
 def copied(value: Any) -> Any:

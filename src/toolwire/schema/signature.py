@@ -128,13 +128,17 @@ def unaliased(annotation: Any) -> Any:
     alias = get_origin(annotation) or annotation
     if not isinstance(alias, TypeAliasType):
         return annotation
-    value: Any = alias.__value__
-    if given := dict(zip(alias.__type_params__, get_args(annotation), strict=False)):
+    return unaliased(filled(alias.__value__, alias.__type_params__, get_args(annotation)))
+
+
+def filled(value: Any, variables: tuple[Any, ...], arguments: tuple[Any, ...]) -> Any:
+    """The type `value`, with `arguments` in place of its type `variables`."""
+    if given := dict(zip(variables, arguments, strict=False)):
         if isinstance(value, TypeVar):
-            value = given.get(value, value)
-        elif used := getattr(value, "__parameters__", ()):
-            value = value[tuple(given.get(one, one) for one in used)]
-    return unaliased(value)
+            return given.get(value, value)
+        if get_origin(value) and (used := getattr(value, "__parameters__", ())):
+            return value[tuple(given.get(one, one) for one in used)]
+    return value
 
 
 def read_docstring(doc: str) -> tuple[str, dict[str, str]]:
