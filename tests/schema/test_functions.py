@@ -476,7 +476,9 @@ def generator():
         (taking(sqlite3.Connection), "cannot write 'x'.*functools.partial"),
         (taking(type[int]), "cannot write 'x'"),
         (taking("Missing"), "'x'.*'Missing' is not defined"),
-        (taking(Annotated[int, msgspec.Meta(ge=1)]), "pydantic.Field"),
+        (taking(Annotated[int, msgspec.Meta(ge=1)]), "'x'.*pydantic.Field"),
+        (taking(list[Annotated[int, msgspec.Meta(ge=1)]]), "'x'.*pydantic.Field"),
+        (taking(TypedDict("Row", {"n": Annotated[int, msgspec.Meta(ge=1)]})), "pydantic.Field"),
     ],
 )
 def test_what_cannot_be_a_tool(function, message):

@@ -83,7 +83,7 @@ class Arguments:
         schemas, fields = {}, {}
         for parameter, written in shown:
             name = parameter.name
-            annotation, note = _without_note(written, name)
+            annotation, note = _without_note(written)
             notes = {**notes, name: note} if note else notes
             if _is_field(parameter.default):
                 fields[name] = Annotated[annotation, parameter.default]
@@ -135,19 +135,17 @@ def _check_kind(parameter: Parameter) -> None:
         )
 
 
-def _without_note(annotation: Any, name: str) -> tuple[Any, str | None]:
+def _without_note(annotation: Any) -> tuple[Any, str | None]:
     """Take the description out of `Annotated[T, "..."]` or `Annotated[T, Doc("...")]`."""
     if get_origin(annotation) is Union:
         first, *others = (one for one in get_args(annotation) if one is not NoneType)
-        base, text = (first, None) if others else _without_note(unaliased(first), name)
+        base, text = (first, None) if others else _without_note(unaliased(first))
         return (base | None, text) if text else (annotation, None)
     if get_origin(annotation) is not Annotated:
         return annotation, None
     base, *marks = get_args(annotation)
     note, kept = None, []
     for mark in marks:
-        if isinstance(mark, msgspec.Meta):
-            raise InputError(f"{name!r} has a msgspec.Meta, which is not read. Use pydantic.Field.")
         if (text := text_of(mark)) is not None:
             note = text
         else:
