@@ -13,7 +13,7 @@ from toolwire.audit.report import Place
 from toolwire.core.errors import InputError
 from toolwire.core.tools import Builtin, Declaration, ToolSource
 from toolwire.dialects.detection import is_named_tool, payload_kind, tools_dialect
-from toolwire.dialects.sdk_objects import ignoring_unset, plain
+from toolwire.dialects.sdk_objects import finite, ignoring_unset, plain
 from toolwire.execution.documents import read_document
 lazy from toolwire.audit.python_source import read_python, read_python_files
 lazy from toolwire.client.prompts import as_declaration
@@ -36,7 +36,7 @@ def read_source(source: Any) -> Reading:
             isinstance(source, list | tuple) and all(isinstance(one, dict) for one in source)
         )
         if is_data:
-            return _read_data(ignoring_unset(plain, source), None, "")
+            return _read_data(finite(ignoring_unset(plain, source)), None, "")
         return read_loaded(source)
     name = os.fspath(source)
     path = Path(name).expanduser()
@@ -59,7 +59,7 @@ def read_loaded(source: Any) -> Reading:
     elif isinstance(source, dict) or not hasattr(source, "__iter__"):
         source = [source]
     lines = _lines(_text(file) if file else "")
-    tools = map(as_declaration, source)
+    tools = finite([*map(as_declaration, source)])
     return Reading(loose=[_located(Entry(t, _bare(t), Place(file)), lines) for t in tools])
 
 

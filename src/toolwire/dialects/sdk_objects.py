@@ -1,7 +1,9 @@
 """The official SDKs' objects, as the wire JSON that they stand for."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from math import isfinite
 from typing import Any
 
 import msgspec
@@ -9,6 +11,7 @@ import msgspec
 from toolwire.core.errors import InputError
 from toolwire.core.json import dumps
 from toolwire.dialects.guards import MISSHAPEN, fault
+from toolwire.schema.nodes import pointer
 
 # The classes by which the official SDKs mark an argument as not given.
 _UNSET = frozenset({"Omit", "NotGiven"})
@@ -20,6 +23,9 @@ _SDK_ADDITIONS = {
     "parsed_output": True,
     "content": {"__all__": {"parsed_output"}},
 }
+# In MessagePack, the byte that opens a float, and a float whose exponent is all ones.
+_FLOAT = 0xCB
+_NOT_FINITE = rb"\xcb[\x7f\xff][\xf0-\xff]"
 
 
 def plain(value: Any) -> Any:
@@ -33,13 +39,43 @@ def plain(value: Any) -> Any:
         ) from None
 
 
-def ignoring_unset[T](read: Callable[..., T], value: Any, *rest: Any) -> T:
-    """`read(value, *rest)`, less each field, at any depth, that an SDK marks as not given.
+def finite[T](value: T) -> T:
+    """`value`. Raises `InputError` if it holds NaN or an infinity.
+
+    JSON would hold null in their place. MessagePack keeps them, and is quicker than a walk.
+    """
+    try:
+        if _FLOAT not in (packed := _pack(value)) or not re.search(_NOT_FINITE, packed):
+            return value
+    except MISSHAPEN:
+        pass  # Such as a lone surrogate or a huge integer, which JSON can hold.
+    pending = [("", plain(value))]
+    while pending:
+        path, item = pending.pop()
+        if isinstance(item, dict | list | tuple):
+            inside = item.items() if isinstance(item, dict) else enumerate(item)
+            pending += reversed([(pointer(path, key), each) for key, each in inside])
+        elif isinstance(item, float) and not isfinite(item):
+            raise InputError(
+                f"{path} is {item}, which JSON cannot hold. Remove it, or give a finite number."
+            )
+    return value
+
+
+def exact_text(value: Any) -> str:
+    """`value` as JSON text. Raises `InputError` rather than write null for a number."""
+    if "null" in (text := dumps(value).decode()):
+        finite(value)
+    return text
+
+
+def ignoring_unset[T](read: Callable[[Any], T], value: Any) -> T:
+    """`read(value)`, less each field, at any depth, that an SDK marks as not given.
 
     `read` must refuse what is not JSON, as `plain` does, so marks are sought only after that.
     """
     try:
-        return read(value, *rest)
+        return read(value)
     except InputError:
         given = value
         with suppress(RecursionError):
@@ -47,7 +83,7 @@ def ignoring_unset[T](read: Callable[..., T], value: Any, *rest: Any) -> T:
                 given = lighter
         if given is value:
             raise
-    return read(given, *rest)
+    return read(given)
 
 
 def _given(value: Any) -> Any:
@@ -86,3 +122,6 @@ def _dump(value: Any) -> Any:
     )
     # A class such as Google's `ModelContent` has its role as a default, which counts as unset.
     return {"role": role, **wire} if isinstance(role := getattr(value, "role", None), str) else wire
+
+
+_pack = msgspec.msgpack.Encoder(enc_hook=_dump).encode

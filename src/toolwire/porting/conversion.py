@@ -20,13 +20,13 @@ from toolwire.dialects.detection import payload_kind, read_tools, request_dialec
 from toolwire.dialects.extras import spelt
 from toolwire.dialects.parsing import decode_own_request, parse
 from toolwire.dialects.replies import is_own
-from toolwire.dialects.sdk_objects import ignoring_unset, plain
+from toolwire.dialects.sdk_objects import finite, ignoring_unset, plain
 from toolwire.porting.extras import dropped_fields, unwritten_fields
 from toolwire.porting.item_tools import as_items, items_as_calls
 from toolwire.porting.names import matcher
 from toolwire.porting.places import placed_in_reply, regrouping, relocated, relocated_refusal
 from toolwire.porting.plan import Fitted, Plan
-from toolwire.porting.prepared import plan_for, prepared, within_limits, without
+from toolwire.porting.prepared import copied, plan_for, prepared, within_limits, without
 from toolwire.porting.replies import fit_reply, in_legacy_field
 from toolwire.profiles.models import profile_for, target_profile, vendor_of
 from toolwire.profiles.profile import Profile
@@ -74,10 +74,10 @@ def convert(
     if source is not None:
         codec(source)
     if type(payload) is not dict:
-        if declared := _own_tools(payload):
+        if declared := finite(_own_tools(payload)):
             return _fit_tools(declared, Plan(profile, declared), profile.dialect)
         payload = _read(payload)
-    return ignoring_unset(_convert, payload, source, profile, to, model)
+    return ignoring_unset(lambda given: _convert(given, source, profile, to, model), payload)
 
 
 def _convert(
@@ -88,8 +88,8 @@ def _convert(
         if kind == "request":
             return _request(payload, source, profile, to, model)
         if kind == "tools":
-            return _tools(plain(within_limits(payload)), profile, source)
-        reply = parse(within_limits(payload), source)
+            return _tools(copied(payload), profile, source)
+        reply = parse(finite(within_limits(payload)), source)
         origin = reply.message.origin
         if origin and origin.dialect == profile.dialect and isinstance(payload, dict):
             return Converted(plain(payload), [], reply.model)
@@ -158,6 +158,9 @@ def _request(
     except NotPortable as error:
         messages = request.messages if request else ()
         raise relocated_refusal(error, payload, messages, reader) from None
+    except InputError:
+        finite(payload)  # A codec that meets NaN does not know where it stands.
+        raise
     if notes:
         notes = relocated(list(dict.fromkeys(notes)), payload, request.messages, reader)
     way_back = partial(_restore, fitted.plan, fitted, source, "functions" in request.spellings)
@@ -212,6 +215,7 @@ def _within_dialect(
         in_url = "model" not in payload and any(key.endswith("_version") for key in payload)
         named = "model" in body and not in_url
         return fitted, {**payload, "model": profile.model} if named else payload
+    finite(payload)  # Only a rewrite could lose such a number.
     if profile.prefix_bound and any(n.tool or n.path.startswith("/messages") for n in changes):
         fitted, body, found = _fit(request, plan_for(request, without(profile, "replay_reasoning")))
     notes += found + layout + unwritten_fields(request, found)
@@ -290,7 +294,9 @@ def _reply(
 
 
 def _restore(plan: Plan, fitted: Fitted | None, source: str, legacy: bool, body: Any) -> Converted:
-    reply = plan.restore(parse(body, plan.profile.dialect), fitted)
+    if hasattr(body, "__next__"):
+        body = list(body)
+    reply = plan.restore(parse(finite(body), plan.profile.dialect), fitted)
     if reply.stop == "end":
         reply = plan.output.restated(reply)
     return _reply(reply, target_profile(source), plan.items, legacy)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from toolwire.core.json import JSON, dumps
+from toolwire.core.json import JSON
 from toolwire.core.messages import Message, Opaque, Part, Text, ToolCall, ToolResult
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
@@ -12,6 +12,7 @@ from toolwire.core.requests import Request
 from toolwire.core.tools import Builtin, Declaration, Dialect
 from toolwire.dialects.extras import leftovers
 from toolwire.dialects.replies import is_own, readable_in
+from toolwire.dialects.sdk_objects import exact_text
 from toolwire.dialects.wire import new_id, picked
 from toolwire.porting.builtin_choice import with_builtins_chosen
 from toolwire.porting.builtins import as_function
@@ -118,7 +119,7 @@ def _part(part: Opaque, kinds: Collection[str]) -> Part:
     stated = ["environment"] if item.get("environment") in _LOCAL else []
     extra = leftovers(item, ("id", "type", "status", "call_id", *fields, *stated))
     if not rest:
-        return ToolCall(id, kind, dumps(picked(item, fields)).decode(), extra=extra)
+        return ToolCall(id, kind, exact_text(picked(item, fields)), extra=extra)
     said = item.get("output") or item.get("status") or ""
-    text = Text(said if isinstance(said, str) else dumps(said).decode())
+    text = Text(said if isinstance(said, str) else exact_text(said))
     return ToolResult(id, "", (text,), is_error=item.get("status") == "failed", extra=extra)

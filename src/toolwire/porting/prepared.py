@@ -12,7 +12,7 @@ from toolwire.core.messages import Message
 from toolwire.core.requests import Request
 from toolwire.dialects.codec import Codec
 from toolwire.dialects.parsing import decode_own_messages, decode_own_request
-from toolwire.dialects.sdk_objects import plain, wire_json
+from toolwire.dialects.sdk_objects import finite, plain, wire_json
 from toolwire.dialects.wire import plain_text
 from toolwire.porting.builtin_choice import to_withhold
 from toolwire.porting.extras import dropped_fields
@@ -38,16 +38,24 @@ def within_limits(payload: Any) -> Any:
     return payload
 
 
+def copied(payload: Any) -> Any:
+    """`payload` as JSON that no one else holds. Raises `InputError` if it cannot be that."""
+    return finite(plain(within_limits(payload)))
+
+
 def prepared(payload: JSON, reader: Codec, profile: Profile) -> tuple[Request, Plan, bool]:
     """The request and its plan, and whether its messages may hold what other requests share."""
     key = reader.MESSAGES_FIELD
     if type(entries := payload.get(key)) is not list or len(entries) > MAX_ENTRIES:
-        return *_compiled(plain(within_limits(payload)), reader, profile, False), True
-    rest = wire_json({**payload, key: []})
-    if len(rest) > _MOST_REMEMBERED_BYTES:
-        request, plan = _compiled(within_limits(decode(rest)), reader, profile, False)
+        return *_compiled(copied(payload), reader, profile, False), True
+    rest = {**payload, key: []}
+    if len(text := wire_json(rest)) > _MOST_REMEMBERED_BYTES:
+        request, plan = _compiled(within_limits(decode(text)), reader, profile, False)
+        has_null = True
     else:
-        request, plan = _latest(rest, reader, profile)
+        request, plan, has_null = _latest(text, reader, profile)
+    if has_null:  # That is what NaN or an infinity would have become.
+        finite(rest)
     messages = decode_own_messages(plain(entries), reader, False)
     if request.messages:
         messages[:0] = request.messages
@@ -75,21 +83,23 @@ def _unspelt(message: Message) -> Message:
 
 
 @lru_cache(1)
-def _latest(text: bytes, reader: Codec, profile: Profile) -> tuple[Request, Plan]:
+def _latest(text: bytes, reader: Codec, profile: Profile) -> tuple[Request, Plan, bool]:
     """To keep requests that never come again would cost each of them a fifth more."""
     if (mark := hash(text)) in _sightings:
         return _remembered(text, reader, profile)
     if len(_sightings) >= _MOST_SIGHTINGS:
         _sightings.clear()
     _sightings.add(mark)
-    return _compiled(decode(text), reader, profile, True)
+    return _from_text(text, reader, profile)
 
 
-@lru_cache(32)
-def _remembered(text: bytes, reader: Codec, profile: Profile) -> tuple[Request, Plan]:
-    return _compiled(decode(text), reader, profile, True)
+def _from_text(text: bytes, reader: Codec, profile: Profile) -> tuple[Request, Plan, bool]:
+    """The request, its plan, and whether it may hold a null, as more than a type's name."""
+    has_null = b"null" in text and text.count(b"null") > text.count(b'"null')
+    return *_compiled(decode(text), reader, profile, True), has_null
 
 
+_remembered = lru_cache(32)(_from_text)
 _empty_plan = lru_cache(64)(Plan)
 
 

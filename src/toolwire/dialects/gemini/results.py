@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 from toolwire.core.json import JSON, dumps, loads
+from toolwire.dialects.sdk_objects import exact_text
 
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789.", b"0" * 10)
 _NUMBERS = re.compile(r'"(?:[^"\\]++|\\.)*+"|(\d[\d.]{15,}(?:[eE][-+]?\d+)?)|[\d.]++')
@@ -27,8 +28,8 @@ def read_response(response: Any) -> tuple[str, bool, str | None]:
         if key == "output" or (key == "error" and value not in (None, False)):
             if isinstance(value, str):
                 return value, key == "error", "text" if _opens_json(value) else None
-            return dumps(value).decode(), key == "error", "value"
-    return dumps(response).decode(), bool(response.get("error")), "whole"
+            return exact_text(value), key == "error", "value"
+    return exact_text(response), bool(response.get("error")), "whole"
 
 
 def write_response(text: str, is_error: bool, shape: str | None, has_media: bool) -> JSON:
