@@ -222,7 +222,8 @@ def test_a_builtin_that_need_not_be_sent_blocks_nothing(fields, to):
 def test_a_limit_that_would_be_lost_blocks_the_port():
     found = target({"messages": USER, "max_tokens": 99, "tools": [LIMITED]}, "gemini")
     (error,) = [each for each in found.findings if each.severity == "error"]
-    assert (error.path, error.message.partition(":")[0]) == ("/tools", "allowed_domains")
+    assert error.path == "/tools/0/allowed_domains"
+    assert error.message.startswith("allowed_domains: ")
 
 
 def test_strict_mode_that_responses_applies_unasked_counts_as_lost():

@@ -375,7 +375,7 @@ def test_the_gemini_sdks_keyword_arguments_are_read(config, target):
 
 
 def test_server_state_in_the_sdks_config_is_refused():
-    with pytest.raises(tw.NotPortable, match="cachedContent"):
+    with pytest.raises(tw.NotPortable, match=r"^/config/cached_content "):
         tw.convert({"contents": "Go.", "config": {"cached_content": "c"}}, ANTHROPIC)
 
 

@@ -23,6 +23,7 @@ from toolwire.core.json import dumps
 from toolwire.core.notes import Note
 from toolwire.core.tools import Declaration
 from toolwire.porting.names import matcher
+from toolwire.porting.places import as_given
 from toolwire.profiles.profile import Profile
 from toolwire.profiles.schema_rules import schema_rules
 from toolwire.schema import nodes
@@ -73,6 +74,7 @@ def refusals(pair: Pair, profile: Profile, notes: Sequence[Note]) -> Iterator[Fi
         certain = basis.grade != "unverified"
         code = "refused-as-is" if certain else "maybe-refused-as-is"
         place = pair.entry.place
+        path = as_given(tool.schema, path)
         yield finding(code, "warning", cause, place, basis, tool=tool.name, path=path, fix=fix)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toolwire.audit.catalogue import FORMAT, STANDARD, finding
 from toolwire.audit.report import Finding, Place
@@ -26,6 +27,9 @@ class Entry(Struct, frozen=True):
     tool: Declaration | Builtin
     wire: JSON
     place: Place
+    #: Outside a request: the path of the item that declares it, and that item as it was given.
+    path: str = ""
+    given: JSON | None = None
 
 
 class Case(Struct, frozen=True):
@@ -60,7 +64,7 @@ class Reading(Struct):
             found = finding("server-state", "error", message, place, FORMAT, path="/thread_id")
             self.findings.append((found, None))
 
-    def declared(self, wire: Any, place: Place) -> list[Entry]:
+    def declared(self, wire: Any, place: Place, path: str = "") -> list[Entry]:
         """The tools in one item of a list of them. One that is malformed leaves a finding."""
         try:
             tools = read_tools([wire])
@@ -77,8 +81,8 @@ class Reading(Struct):
             return []
         dialect = tools_dialect([wire])
         if dialect and len(tools) > 1:
-            return _entries(tools, dialect, place)
-        return [Entry(tool, wire, place) for tool in tools]
+            return [replace(e, path=path, given=wire) for e in _entries(tools, dialect, place)]
+        return [Entry(tool, wire, place, path, wire) for tool in tools]
 
 
 def _check_schema_found(wire: JSON, tools: Sequence[Declaration | Builtin]) -> None:

@@ -108,6 +108,8 @@ _BY_KEYWORD = {
     "enum": "enums",
     "$ref": "references",
 }
+# A note's path has a keyword as it was declared.
+_RESPELT = {"any_of": "anyOf", "min_items": "minItems", "ref": "$ref"}
 
 
 def finding(
@@ -146,6 +148,7 @@ def from_note(note: Note, place: Place, profile: Profile, rules: SchemaRules | N
 def schema_rule(note: Note, rules: SchemaRules) -> str:
     """The field of `rules` that led to `note`. Empty for a side effect of another change."""
     parent, _, keyword = note.path.rpartition("/")
+    keyword = _RESPELT.get(keyword, keyword)
     if not parent and keyword in rules.refused_at_root:
         return "refused_at_root"
     rule = _BY_CODE.get(note.code) or _BY_KEYWORD.get(keyword, "")

@@ -1,5 +1,7 @@
 """One request through the code that builds the real one, noting each refusal and going on."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -14,7 +16,7 @@ from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
 from toolwire.porting.builtin_choice import to_withhold
 from toolwire.porting.calls import Key, key_of
-from toolwire.porting.places import relocated
+from toolwire.porting.places import as_given, relocated
 from toolwire.porting.plan import Plan
 from toolwire.profiles.profile import Profile
 from toolwire.schema.validation import validator
@@ -37,8 +39,8 @@ class DryRun:
         #: What keeps the requests from being sent.
         self.features: list[str] = []
 
-    def plan(self, case: Case) -> tuple[Plan, list[Pair]]:
-        """A plan for as much of `case` as can be sent."""
+    def plan(self, case: Case) -> tuple[Plan, list[Pair], list[Finding]]:
+        """A plan for as much of `case` as can be sent, and its changes that name no function."""
         profile, output = self.profile, case.request.output
         entries = self._usable(case)
         while True:
@@ -54,9 +56,9 @@ class DryRun:
             if isinstance(entry.tool, Declaration):
                 declared.setdefault(key_of(entry.tool), (entry, entry.tool))
         sent = [tool for tool in plan.tools if isinstance(tool, Declaration)]
-        return plan, [
-            Pair(*each, tool) for each, tool in zip(declared.values(), sent, strict=False)
-        ]
+        pairs = [Pair(*each, tool) for each, tool in zip(declared.values(), sent, strict=False)]
+        found = [from_note(n, case.place, self.profile, None) for n in plan.notes if not n.tool]
+        return plan, pairs, [_placed(each, case, entries) for each in found]
 
     def fit(self, plan: Plan, case: Case) -> tuple[Request | None, list[Finding]]:
         """The request as it is sent, if it can be, and each change to it."""
@@ -74,7 +76,7 @@ class DryRun:
             try:
                 fitted = plan.fit(lighter)
             except (NotPortable, InputError) as error:
-                self._refused(error, case.place)
+                self._refused(error, case, case.entries)
                 continue
             return fitted.request, self._changes(list(fitted.notes), case)
         return None, []
@@ -98,7 +100,7 @@ class DryRun:
                 self._block("duplicate-name", message, entry.place, tool.name)
                 continue
             known_to_fit = builtins_fit and type(tool) is Builtin
-            if known_to_fit or not self._fails_alone(entry, quickly=True):
+            if known_to_fit or not self._fails_alone(entry, case, quickly=True):
                 usable.append(entry)
         return usable
 
@@ -114,7 +116,7 @@ class DryRun:
             return False
         return True
 
-    def _fails_alone(self, entry: Entry, *, quickly: bool = False) -> bool:
+    def _fails_alone(self, entry: Entry, case: Case, *, quickly: bool = False) -> bool:
         """`quickly` skips what a plan for all the tools will show anyway."""
         tool = entry.tool
         try:
@@ -123,7 +125,7 @@ class DryRun:
             elif b'"pattern' in dumps(tool.schema):
                 validator(tool.schema)  # Nothing else compiles the regular expressions.
         except NotPortable as error:
-            self._refused(error, entry.place)
+            self._refused(error, replace(case, place=entry.place), [entry])
         except InputError as error:
             name = getattr(tool, "name", None)
             message = str(error).removeprefix(f"Tool {name!r}: ")
@@ -142,10 +144,10 @@ class DryRun:
     ) -> tuple[Profile, list[Entry], OutputFormat | None]:
         """Record `error`, and give what to plan with so that it does not come again."""
         if isinstance(error, InputError):
-            valid = [entry for entry in entries if not self._fails_alone(entry)]
+            valid = [entry for entry in entries if not self._fails_alone(entry, case)]
             if len(valid) < len(entries):
                 return profile, valid, output
-        self._refused(error, case.place)
+        self._refused(error, case, entries)
         feature = getattr(error, "feature", "")
         if feature == "too-many-tools":
             return replace(profile, max_tools=None), entries, output
@@ -158,9 +160,9 @@ class DryRun:
             raise error
         return profile, entries, None
 
-    def _refused(self, error: NotPortable | InputError, place: Place) -> None:
+    def _refused(self, error: NotPortable | InputError, case: Case, tools: Sequence[Entry]) -> None:
         if isinstance(error, InputError):
-            self._block("invalid-request", str(error), place)
+            self._block("invalid-request", str(error), case.place)
             return
         feature = error.feature
         message = str(error).removeprefix("/tools/0: ").removeprefix("/tools/0/")
@@ -175,13 +177,29 @@ class DryRun:
         cause, _, fix = message.rpartition(". ")
         if not cause or code != "no-equivalent":
             cause, fix = cause or fix.rstrip("."), ""
-        about_tools = rule or message != str(error)
-        path = "/tools" if about_tools else ""
-        if message[0] == "/":
-            path = message.partition(" ")[0].rstrip(":")
-        self.findings.append(finding(code, "error", f"{cause}.", place, basis, path=path, fix=fix))
+        path = "/tools" if rule else ""
+        if str(error)[0] == "/":
+            path = str(error).partition(" ")[0].rstrip(":")
+        found = finding(code, "error", f"{cause}.", case.place, basis, path=path, fix=fix)
+        self.findings.append(_placed(found, case, tools))
         self.features.append(feature)
 
     def _block(self, code: str, message: str, place: Place, tool: str | None = None) -> None:
         self.findings.append(finding(code, "error", message, place, STANDARD, tool=tool))
         self.features.append(code)
+
+
+def _placed(found: Finding, case: Case, planned: Sequence[Entry]) -> Finding:
+    """`found`, with a path into its source in place of one that counts the `planned` tools."""
+    path, request = found.path, case.request
+    index, slash, rest = path.removeprefix("/tools/").partition("/")
+    if index.isdigit() and int(index) < len(planned):
+        entry = planned[int(index)]
+        if not case.payload:
+            path = entry.path + as_given(entry.given, slash + rest)
+            return replace(found, path=path, file=entry.place.file, line=entry.place.line)
+        path = f"/tools/{case.entries.index(entry)}{slash}{rest}"
+    if case.payload and request.dialect:
+        note = Note(found.code, "dropped", path, "")
+        path = relocated([note], case.payload, request.messages, codec(request.dialect))[0].path
+    return replace(found, path=path)

@@ -169,7 +169,7 @@ def _on(some: Collection[str], every: Collection[str]) -> str:
 def _where(found: Finding) -> str:
     if found.tool:
         return f"{found.tool}{found.path}"
-    if found.path == "/tools" and found.section == "limits":
+    if found.path.endswith("/tools") and found.section == "limits":
         return ""
     place = Place(found.file and PurePath(found.file).name, found.line)
     return str(place) if found.section == "code" else f"{place} {found.path}".strip()

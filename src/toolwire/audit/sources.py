@@ -71,7 +71,7 @@ def _read_data(data: Any, file: str | None, text: str) -> Reading:
     for index, item in enumerate(items):
         place = Place(file, rows[index] if one_a_line else None)
         try:
-            _read_item(item, place, reading, listed=isinstance(data, list))
+            _read_item(item, place, reading, f"/{index}" * isinstance(data, list))
         except InputError as error:
             record = f", item {index + 1}" if len(items) > 1 and not one_a_line else ""
             where = f"{label}, line {place.line}" if place.line and len(items) > 1 else label
@@ -88,10 +88,12 @@ def _read_data(data: Any, file: str | None, text: str) -> Reading:
     return reading
 
 
-def _read_item(item: Any, place: Place, reading: Reading, *, listed: bool) -> None:
+def _read_item(item: Any, place: Place, reading: Reading, path: str) -> None:
     """One request, one list of tools, or one tool. A log holds null where it kept no request."""
-    item = _unwrapped(item)
-    wires = item if isinstance(item, list) else [] if item is None else [item]
+    listed = bool(path)
+    if wrapper := _wrapper(item):
+        item, path = item[wrapper], f"{path}/{wrapper}"
+    held = [] if item is None else item
     if isinstance(item, dict) and not is_named_tool(item, listed):
         if str(item.get("assistant_id")).startswith("asst_"):
             reading.in_thread(place)
@@ -99,21 +101,23 @@ def _read_item(item: Any, place: Place, reading: Reading, *, listed: bool) -> No
         if kind == "request":
             reading.cases.append(request_case(item, place))
             return
-        held = item.get("tools", item.get("functions", item))
+        if key := next((key for key in ("tools", "functions") if key in item), None):
+            held, path = item[key], f"{path}/{key}"
         wires = held if isinstance(held, list) else [held]
         if item.keys() & _CHOICE_FIELDS and (dialect := tools_dialect(wires)):
             reading.cases.append(request_case(with_opening(item, dialect), place, dialect))
             return
-    for wire in wires:
-        reading.loose += reading.declared(wire, place)
+    if not isinstance(held, list):
+        reading.loose += reading.declared(held, place, path)
+        return
+    for index, wire in enumerate(held):
+        reading.loose += reading.declared(wire, place, f"{path}/{index}")
 
 
-def _unwrapped(item: Any) -> Any:
+def _wrapper(item: Any) -> str | None:
     if not isinstance(item, dict) or item.keys() & _CONTENT_FIELDS:
-        return item
-    return next(
-        (item[key] for key in _WRAPPERS if isinstance(item.get(key, ""), dict | None)), item
-    )
+        return None
+    return next((key for key in _WRAPPERS if isinstance(item.get(key, ""), dict | None)), None)
 
 
 def _kind(item: dict[str, Any], listed: bool) -> str:

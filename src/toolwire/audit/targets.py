@@ -93,11 +93,11 @@ class _Survey:
             self.choices[label] = wire_facts.choice_fields(sent)
 
     def _add_tools(self, case: Case) -> Plan:
-        plan, pairs = self.run.plan(case)
+        plan, pairs, changes = self.run.plan(case)
         notes: dict[str | None, list[Note]] = defaultdict(list)
         for note in plan.notes:
             notes[note.tool].append(note)
-        self.changes += [from_note(note, case.place, self._profile, None) for note in notes[None]]
+        self.changes += changes
         for pair in pairs:
             key = dumps((pair.declared, pair.sent))
             if key not in self.declarations:

@@ -75,7 +75,7 @@ def convert(
         codec(source)
     if type(payload) is not dict:
         if declared := finite(_own_tools(payload)):
-            return _fit_tools(declared, Plan(profile, declared), profile.dialect)
+            return _fit_tools(declared, declared, profile, profile.dialect)[1]
         payload = _read(payload)
     return ignoring_unset(lambda given: _convert(given, source, profile, to, model), payload)
 
@@ -93,7 +93,7 @@ def _convert(
         origin = reply.message.origin
         if origin and origin.dialect == profile.dialect and isinstance(payload, dict):
             return Converted(plain(payload), [], reply.model)
-        return _reply(reply, profile)
+        return _reply(payload, reply, profile)
     except NotPortable:
         # Where the model was ours to choose, another of the dialect's may take the request.
         for name in profile.alternatives if kind == "request" and model is None else ():
@@ -255,8 +255,8 @@ def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
     source = source or tools_dialect(payload if listed else payload.get("tools") or [payload])
     same = listed and source == profile.dialect
     declared = read_tools(payload)
-    plan = Plan(_as_written(profile) if same else profile, declared)
-    converted = _fit_tools(declared, plan, source or profile.dialect)
+    rules = _as_written(profile) if same else profile
+    plan, converted = _fit_tools(payload, declared, rules, source or profile.dialect)
     if not listed and "tools" in payload and not _OF_A_REQUEST.isdisjoint(payload):
         rest = ", ".join(key for key in payload if key != "tools")
         text = f"There are no messages, so only the tools are converted. Left out {rest}."
@@ -267,8 +267,14 @@ def _tools(payload: Any, profile: Profile, source: str | None) -> Converted:
     return converted
 
 
-def _fit_tools(declared: Sequence[Declaration | Builtin], plan: Plan, source: str) -> Converted:
-    profile, notes = plan.profile, list(plan.notes)
+def _fit_tools(
+    payload: Any, declared: Sequence[Declaration | Builtin], profile: Profile, source: str
+) -> tuple[Plan, Converted]:
+    try:
+        plan = Plan(profile, declared)
+    except NotPortable as error:
+        raise relocated_refusal(error, payload, (), codec(source)) from None
+    notes = relocated(plan.notes, payload, (), codec(source))
     if profile.strict_spelling and any(getattr(tool, "strict", False) for tool in plan.tools):
         text = f"Strict mode is set on the request: use the mode {profile.strict_spelling.upper()}."
         notes.append(Note("strict-unavailable", "relaxed", "", text))
@@ -279,18 +285,24 @@ def _fit_tools(declared: Sequence[Declaration | Builtin], plan: Plan, source: st
         if isinstance(tool, Declaration) and tool.extra:
             notes += dropped_fields(tool.extra.get("_unread"), "", tool.name)
     tools = plain(plan.encoded_tools)
-    return Converted(tools, notes, profile.model, partial(_restore, plan, None, source, False))
+    way_back = partial(_restore, plan, None, source, False)
+    return plan, Converted(tools, notes, profile.model, way_back)
 
 
 def _reply(
-    reply: Reply, profile: Profile, items: frozenset[str] = frozenset(), legacy: bool = False
+    given: Any,
+    reply: Reply,
+    profile: Profile,
+    items: frozenset[str] = frozenset(),
+    legacy: bool = False,
 ) -> Converted:
     notes = list(reply.notes)
     if not is_own(reply, profile.dialect):
         reply = items_as_calls(reply, notes)
     fitted = as_items(fit_reply(reply, profile, notes), items, notes)
     body = codec(profile.dialect).encode_reply(in_legacy_field(fitted, notes) if legacy else fitted)
-    return Converted(plain(body), placed_in_reply(list(dict.fromkeys(notes)), reply), reply.model)
+    notes = placed_in_reply(list(dict.fromkeys(notes)), reply, given)
+    return Converted(plain(body), notes, reply.model)
 
 
 def _restore(plan: Plan, fitted: Fitted | None, source: str, legacy: bool, body: Any) -> Converted:
@@ -299,4 +311,4 @@ def _restore(plan: Plan, fitted: Fitted | None, source: str, legacy: bool, body:
     reply = plan.restore(parse(finite(body), plan.profile.dialect), fitted)
     if reply.stop == "end":
         reply = plan.output.restated(reply)
-    return _reply(reply, target_profile(source), plan.items, legacy)
+    return _reply(body, reply, target_profile(source), plan.items, legacy)

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -13,92 +14,137 @@ from toolwire.core.json import JSON
 from toolwire.core.messages import Message
 from toolwire.core.notes import Note
 from toolwire.core.replies import Reply
+from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import Codec, codec
 from toolwire.dialects.sdk_objects import plain
 from toolwire.porting.extras import dropped_fields
 from toolwire.profiles.profile import Profile
 
-_GROUPING = ("openai-responses", "gemini")
 _MESSAGE = re.compile(r"Message (\d+)")
 _GROUP = "function_declarations"
+_POINTER = re.compile(r"/[^\s:]*")
 
 
 def relocated(
-    notes: Sequence[Note], payload: JSON, messages: Sequence[Message], reader: Codec
+    notes: Sequence[Note], payload: Any, messages: Sequence[Message], reader: Codec
 ) -> list[Note]:
     """`notes`, with paths into `payload` in place of paths into the decoded request."""
     places: list[str] | None = None
+    tools: list[str] | None = None
     moved = []
-    tool_ends: list[int] | None = None
     for note in notes:
         head, _, rest = note.path[1:].partition("/")
-        path = note.path
-        if note.tool is not None:
-            pass
-        elif head == "tools" and (tool_ends := tool_ends or _tool_ends(payload, reader)):
-            path = _at_entry(path, tool_ends)
+        if note.tool is not None or head in ("", "model"):
+            path = note.path
+        elif head == "tools":
+            path, entries = _find_tools(payload)
+            index, slash, rest = rest.partition("/")
+            tools = tools or _tool_places(path, entries)
+            if index.isdigit() and int(index) < len(tools):
+                path = as_given(payload, tools[int(index)] + slash + rest)
         elif head == "messages" and rest.isdigit():
             places = places or _message_places(payload, messages, reader)
             path = places[int(rest)]
         elif head == "messages":
             path = f"/{reader.MESSAGES_FIELD}"
-        elif "config" in payload and head not in payload and reader.NAME == "gemini":
-            path = "/config"
         elif head == "settings":
-            # No dialect has a field `effort`, so one that was left unset needs its usual place.
-            usual = reader.PLACES["settings/effort"].split()[0] if rest == "effort" else rest
-            path = _find(payload, path[1:], reader) or f"/{usual}"
+            path = _find(payload, note.path[1:], reader) or _unset(payload, rest, reader)
         elif found := _find(payload, head, reader):
-            path = f"{found}/{rest}" if rest else found
-        elif head not in payload and _snake(head) in payload:
-            path = path.replace(head, _snake(head), 1)
+            path = as_given(payload, f"{found}/{rest}") if rest else found
+        else:
+            path = as_given(payload, _in_config(payload, note.path, reader))
         moved.append(note if path == note.path else replace(note, path=path))
     return moved
 
 
 def relocated_refusal(
-    error: NotPortable, payload: JSON, messages: Sequence[Message], reader: Codec
+    error: NotPortable, payload: Any, messages: Sequence[Message], reader: Codec
 ) -> NotPortable:
-    """`error`, opening with a path into `payload` if it opened with a message or a tool."""
+    """`error`, opening with a path into `payload` if it opened with a message or a path."""
     text = str(error)
     if found := _MESSAGE.match(text):
-        text = _message_places(payload, messages, reader)[int(found[1])] + text[found.end() :]
-    elif text.startswith("/tools/") and (ends := _tool_ends(payload, reader)):
-        text = _at_entry(text, ends)
+        path = _message_places(payload, messages, reader)[int(found[1])]
+    elif found := _POINTER.match(text):
+        path = relocated([Note("", "dropped", found[0], "")], payload, messages, reader)[0].path
     else:
         return error
-    return NotPortable(text, feature=error.feature)
+    return NotPortable((path + text[found.end() :]).lstrip(": "), feature=error.feature)
 
 
-def _at_entry(text: str, ends: list[int]) -> str:
-    return re.sub(r"^/tools/(\d+)", lambda at: f"/tools/{bisect_right(ends, int(at[1]))}", text)
+def as_given(root: Any, path: str) -> str:
+    """`path` in the spelling that `root` has, as far as it leads there.
+
+    >>> as_given({"any_of": [{"max_items": 1}]}, "/anyOf/0/maxItems")
+    '/any_of/0/max_items'
+    """
+    return _followed(root, path)[0]
 
 
-def _tool_ends(payload: JSON, reader: Codec) -> list[int]:
-    """Where an entry can be a group of tools, how many there are up to the end of each."""
-    if reader.NAME in _GROUPING and isinstance(entries := payload.get("tools"), list | tuple):
-        return list(accumulate(map(_tool_count, entries)))
-    return []
+def _followed(node: Any, path: str) -> tuple[str, Any]:
+    """As `as_given`, with the value at the end of `path`, or None."""
+    given = ""
+    for step in path.split("/")[1:]:
+        if not isinstance(node, (dict, list, tuple)):
+            node = plain(node)
+        if isinstance(node, dict):
+            key = step.replace("~1", "/").replace("~0", "~") if "~" in step else step
+            if key not in node:
+                key, step = _respelt(key), _respelt(step)
+            if key in node:
+                node, given = node[key], f"{given}/{step}"
+            elif step != "0":  # Gemini takes one object in place of a list.
+                return given, None
+        elif isinstance(node, (list, tuple)) and step.isdecimal() and int(step) < len(node):
+            node, given = node[int(step)], f"{given}/{step}"
+        else:
+            return given, None
+    return given, node
+
+
+@lru_cache(1024)
+def _respelt(key: str) -> str:
+    """Gemini's other spelling of a field or a keyword."""
+    return re.sub("(?=[A-Z])", "_", key).lower().removeprefix("$")
+
+
+def _find_tools(payload: Any) -> tuple[str, Any]:
+    """The path and the value of the tools in anything that `read_tools` takes."""
+    if isinstance(payload, dict) and "type" not in payload:
+        for place in ("/config/tools", "/result/tools", "/tools", "/functions", "/result"):
+            if place.split("/")[1] in payload and (found := _followed(payload, place))[1]:
+                return found
+    return "", payload
+
+
+def _tool_places(path: str, entries: Any) -> list[str]:
+    """For each tool that `entries` decode to, the path of its entry. They stand at `path`."""
+    if not isinstance(entries, list | tuple):
+        return [path] * _tool_count(entries)
+    return [f"{path}/{n}" for n, entry in enumerate(entries) for _ in range(_tool_count(entry))]
 
 
 def _tool_count(entry: Any) -> int:
     """How many tools it decodes to. Decoding again would undo the cache of plans."""
+    if isinstance(entry, Declaration | Builtin):
+        return 1
     entry = entry if type(entry) is dict else plain(entry)
-    if "type" in entry:
-        return len(entry["tools"]) if entry["type"] == "namespace" else 1
+    if not entry.keys().isdisjoint(("type", "name", "function", "custom")):
+        return len(entry["tools"]) if entry.get("type") == "namespace" else 1
     return sum(
-        len(value) if _snake(key) == _GROUP and isinstance(value, list | tuple) else 1
+        len(value) if _respelt(key) == _GROUP and isinstance(value, list | tuple) else 1
         for key, value in entry.items()
         if value is not None
     )
 
 
-def placed_in_reply(notes: Sequence[Note], reply: Reply) -> list[Note]:
-    """`notes`, pointing to the turn or the stop reason in the body that `reply` was read from."""
+def placed_in_reply(notes: Sequence[Note], reply: Reply, body: Any) -> list[Note]:
+    """`notes`, pointing to the turn or the stop reason in the `body` that `reply` was read from."""
     if not notes or reply.message.origin is None:
         return list(notes)
     places = codec(reply.message.origin.dialect).PLACES
     turn, stop = f"/{places['reply/message']}", f"/{places['reply/stop']}"
+    if isinstance(body, dict):
+        turn, stop = as_given(body, turn), as_given(body, stop)
     at_root = dropped_fields(reply.extra, "")
     return [
         note
@@ -168,21 +214,21 @@ def _message_places(payload: JSON, messages: Sequence[Message], reader: Codec) -
 def _find(payload: JSON, name: str, reader: Codec) -> str | None:
     """The first of the places for `name` that `payload` has."""
     for place in reader.PLACES.get(name, "").split():
-        value: Any = payload
-        path = ""
-        for key in place.split("/"):
-            if value is not None and not isinstance(value, dict):
-                value = plain(value)
-            if isinstance(value, dict):
-                key = key if key in value else _snake(key)
-                value, path = value.get(key), f"{path}/{key}"
-            else:
-                value = None
+        path, value = _followed(payload, _in_config(payload, f"/{place}", reader))
         if value is not None:
             return path
     return None
 
 
-def _snake(key: str) -> str:
-    """Gemini's other spelling of a field."""
-    return key if key.islower() else re.sub("(?=[A-Z])", "_", key).lower()
+def _unset(payload: JSON, setting: str, reader: Codec) -> str:
+    """Where a setting would stand, or does if it has no place but its name."""
+    places = reader.PLACES.get(f"settings/{setting}", setting).split()
+    return _in_config(payload, f"/{setting if setting in places else places[0]}", reader)
+
+
+def _in_config(payload: JSON, path: str, reader: Codec) -> str:
+    """`path`, or its place in the `config` of the Gemini SDK if the field is there."""
+    if "config" not in payload or reader.NAME != "gemini":
+        return path
+    inside = f"/config{path.removeprefix('/generationConfig')}"
+    return path if as_given(payload, path) and _followed(payload, inside)[1] is None else inside

@@ -12,6 +12,7 @@ from toolwire.porting.builtins import as_function, fit_builtins
 from toolwire.porting.calls import CallMap, FittedTool, Key, key_of
 from toolwire.porting.extras import dropped_fields
 from toolwire.porting.names import alias, matcher
+from toolwire.porting.places import as_given
 from toolwire.porting.strictness import Lowering, lower_for, spend_budgets
 from toolwire.profiles.profile import Profile
 from toolwire.profiles.schema_rules import schema_rules
@@ -169,7 +170,7 @@ class Toolset:
             wire = replace(tool, schema=lowering.lowered.schema, strict=strict)
             lowered = None if lowering.lowered.identity else lowering.lowered
             for note in lowering.lowered.notes:
-                notes.append(replace(note, tool=tool.name))
+                notes.append(replace(note, tool=tool.name, path=as_given(tool.schema, note.path)))
             if lowering.refusal:
                 code, why = lowering.refusal
                 text = f"{why}, so this tool is not strict. Its arguments need checking."

@@ -15,8 +15,8 @@ PLACES = {
     "settings/thinking_budget": "generationConfig/thinkingConfig",
     "tool_choice": "toolConfig",
     "output": "generationConfig/responseJsonSchema generationConfig/responseSchema"
-    " generationConfig/responseMimeType",
-    "instructions": "systemInstruction config/systemInstruction",
+    " generationConfig/responseFormat/0/text/schema generationConfig/responseMimeType",
+    "instructions": "systemInstruction",
     "reply/message": "candidates/0/content",
     "reply/stop": "candidates/0/finishReason",
 }
