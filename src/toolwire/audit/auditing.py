@@ -45,9 +45,12 @@ def audit(
         if name not in declared:
             known = listed(sorted(filter(None, declared)), 20) or "none"
             raise InputError(f"A sample names {name!r}, which is not declared. Declared: {known}.")
-    targets = {
-        name: audit_target(reading, profile, asked, as_is) for name, profile in profiles.items()
-    }
+    try:
+        targets = {
+            name: audit_target(reading, profile, asked, as_is) for name, profile in profiles.items()
+        }
+    except RecursionError:
+        raise InputError("A source or a sample is nested too deeply to audit.") from None
     files = [os.fspath(s) for s in (*sources, *tools) if isinstance(s, str | os.PathLike)]
     return Report(targets, _top_change(targets), files, len(declared - {None}))
 

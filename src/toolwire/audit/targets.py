@@ -22,6 +22,7 @@ from toolwire.audit.report import (
     Target,
     Verdict,
 )
+from toolwire.core.errors import InputError
 from toolwire.core.json import JSON, dumps
 from toolwire.core.notes import Note
 from toolwire.dialects.codec import codec
@@ -32,6 +33,8 @@ from toolwire.schema.enforcement import Constraint
 
 Samples = Sequence[tuple[str, Any]]
 _REFUSED = ("refused-as-is", "duplicate-name")
+#: A report holds each declaration, and indented JSON grows with the square of its depth.
+_MAX_DEPTH = 256
 
 
 def audit_target(reading: Reading, profile: Profile, samples: Samples, as_is: bool) -> Target:
@@ -109,6 +112,10 @@ class _Survey:
 
     def _port(self, pair: Pair, notes: list[Note]) -> Ported:
         profile, tool, sent = self._profile, pair.declared, pair.sent
+        if _is_too_deep(pair.entry.wire):
+            raise InputError(
+                f"Tool {tool.name!r} is nested too deeply to audit: over {_MAX_DEPTH} levels."
+            )
         rules = rules_for(tool, profile, strict=bool(sent.strict))
         changes = []
         for note in notes:
@@ -137,6 +144,13 @@ class _Survey:
             before=before,
             after=after,
         )
+
+
+def _is_too_deep(value: Any, room: int = _MAX_DEPTH) -> bool:
+    if not isinstance(value, dict | list | tuple):
+        return False
+    inside = value.values() if isinstance(value, dict) else value
+    return not room or any(_is_too_deep(each, room - 1) for each in inside)
 
 
 def _strictness(pair: Pair, held: list[Constraint]) -> Literal["kept", "weakened", "lost", "off"]:
