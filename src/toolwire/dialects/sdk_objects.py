@@ -69,13 +69,13 @@ def exact_text(value: Any) -> str:
     return text
 
 
-def ignoring_unset[T](read: Callable[[Any], T], value: Any) -> T:
-    """`read(value)`, less each field, at any depth, that an SDK marks as not given.
+def ignoring_unset[T](read: Callable[..., T], value: Any, *rest: Any) -> T:
+    """`read(value, *rest)`, less each field, at any depth, that an SDK marks as not given.
 
     `read` must refuse what is not JSON, as `plain` does, so marks are sought only after that.
     """
     try:
-        return read(value)
+        return read(value, *rest)
     except InputError:
         given = value
         with suppress(RecursionError):
@@ -83,7 +83,7 @@ def ignoring_unset[T](read: Callable[[Any], T], value: Any) -> T:
                 given = lighter
         if given is value:
             raise
-    return read(given)
+    return read(given, *rest)
 
 
 def _given(value: Any) -> Any:

@@ -77,7 +77,7 @@ def convert(
         if declared := finite(_own_tools(payload)):
             return _fit_tools(declared, declared, profile, profile.dialect)[1]
         payload = _read(payload)
-    return ignoring_unset(lambda given: _convert(given, source, profile, to, model), payload)
+    return ignoring_unset(_convert, payload, source, profile, to, model)
 
 
 def _convert(

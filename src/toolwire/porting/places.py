@@ -30,29 +30,30 @@ def relocated(
 ) -> list[Note]:
     """`notes`, with paths into `payload` in place of paths into the decoded request."""
     places: list[str] | None = None
-    tools: list[str] | None = None
+    tools: tuple[str, list[str]] | None = None
     moved = []
     for note in notes:
-        head, _, rest = note.path[1:].partition("/")
+        path = note.path
+        head, _, rest = path[1:].partition("/")
         if note.tool is not None or head in ("", "model"):
-            path = note.path
+            pass
         elif head == "tools":
-            path, entries = _find_tools(payload)
-            index, slash, rest = rest.partition("/")
-            tools = tools or _tool_places(path, entries)
-            if index.isdigit() and int(index) < len(tools):
-                path = as_given(payload, tools[int(index)] + slash + rest)
+            path, places_of_tools = tools = tools or _tool_places(payload)
+            index, _, rest = rest.partition("/")
+            if index.isdigit() and int(index) < len(places_of_tools):
+                path = places_of_tools[int(index)]
+                path = as_given(payload, f"{path}/{rest}") if rest else path
         elif head == "messages" and rest.isdigit():
             places = places or _message_places(payload, messages, reader)
             path = places[int(rest)]
         elif head == "messages":
             path = f"/{reader.MESSAGES_FIELD}"
         elif head == "settings":
-            path = _find(payload, note.path[1:], reader) or _unset(payload, rest, reader)
-        elif found := _find(payload, head, reader):
+            path = _find(payload, path[1:], reader) or _unset(payload, rest, reader)
+        elif head in reader.PLACES and (found := _find(payload, head, reader)):
             path = as_given(payload, f"{found}/{rest}") if rest else found
-        else:
-            path = as_given(payload, _in_config(payload, note.path, reader))
+        elif rest or head not in payload:
+            path = as_given(payload, _in_config(payload, path, reader))
         moved.append(note if path == note.path else replace(note, path=path))
     return moved
 
@@ -110,25 +111,31 @@ def _respelt(key: str) -> str:
 def _find_tools(payload: Any) -> tuple[str, Any]:
     """The path and the value of the tools in anything that `read_tools` takes."""
     if isinstance(payload, dict) and "type" not in payload:
-        for place in ("/config/tools", "/result/tools", "/tools", "/functions", "/result"):
-            if place.split("/")[1] in payload and (found := _followed(payload, place))[1]:
-                return found
+        for key in ("config", "result", "tools", "functions"):
+            if held := payload.get(key):
+                if key in ("config", "result") and (found := _followed(held, "/tools"))[1]:
+                    return f"/{key}/tools", found[1]
+                if key != "config":
+                    return f"/{key}", held
     return "", payload
 
 
-def _tool_places(path: str, entries: Any) -> list[str]:
-    """For each tool that `entries` decode to, the path of its entry. They stand at `path`."""
-    if not isinstance(entries, list | tuple):
-        return [path] * _tool_count(entries)
-    return [f"{path}/{n}" for n, entry in enumerate(entries) for _ in range(_tool_count(entry))]
+def _tool_places(payload: Any) -> tuple[str, list[str]]:
+    """The path of the tools, and for each that they decode to, the path of its entry."""
+    path, entries = _find_tools(payload)
+    if not isinstance(entries, (list, tuple)):
+        return path, [path] * _tool_count(entries)
+    places = []
+    for number, entry in enumerate(entries):
+        places += [f"{path}/{number}"] * _tool_count(entry)
+    return path, places
 
 
 def _tool_count(entry: Any) -> int:
     """How many tools it decodes to. Decoding again would undo the cache of plans."""
-    if isinstance(entry, Declaration | Builtin):
-        return 1
-    entry = entry if type(entry) is dict else plain(entry)
-    if not entry.keys().isdisjoint(("type", "name", "function", "custom")):
+    if type(entry) is not dict:
+        return 1 if isinstance(entry, Declaration | Builtin) else _tool_count(plain(entry))
+    if "name" in entry or "type" in entry or "function" in entry or "custom" in entry:
         return len(entry["tools"]) if entry.get("type") == "namespace" else 1
     return sum(
         len(value) if _respelt(key) == _GROUP and isinstance(value, list | tuple) else 1

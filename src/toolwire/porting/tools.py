@@ -170,7 +170,9 @@ class Toolset:
             wire = replace(tool, schema=lowering.lowered.schema, strict=strict)
             lowered = None if lowering.lowered.identity else lowering.lowered
             for note in lowering.lowered.notes:
-                notes.append(replace(note, tool=tool.name, path=as_given(tool.schema, note.path)))
+                notes.append(replace(note, tool=tool.name))
+            if notes and notes[0].code in ("respelt", "modernised"):  # Those come first.
+                notes = [replace(note, path=as_given(tool.schema, note.path)) for note in notes]
             if lowering.refusal:
                 code, why = lowering.refusal
                 text = f"{why}, so this tool is not strict. Its arguments need checking."
