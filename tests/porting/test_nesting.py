@@ -50,7 +50,7 @@ def test_any_depth_is_read_or_refused(place, depth):
         except (tw.InputError, BadReplyError) as error:
             refusals.append(error)
     assert depth > 200 or not refusals
-    assert all("too deeply" in str(error) for error in refusals if type(error) is tw.InputError)
+    assert all("too deeply" in str(error) for error in refusals)
 
 
 def test_a_report_holds_no_declaration_past_its_limit():

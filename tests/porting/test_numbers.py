@@ -36,6 +36,9 @@ REQUESTS = {
     "/0/input_schema/properties/a/default": tools,
     "/config/topP": lambda v: {"contents": "Go.", "config": types.GenerateContentConfig(top_p=v)},
     "/contents/0/parts/0/functionResponse/response/a/1": answered,
+    "/messages/1/content/0/input/a~1b": lambda v: claude(
+        {"role": "assistant", "content": reply(v)["content"]}
+    ),
 }
 
 
@@ -60,6 +63,8 @@ def test_within_a_dialect_one_is_kept_or_refused():
 
 
 def test_one_in_a_reply_is_refused():
+    with pytest.raises(tw.errors.BadReplyError, match="/a~1b is nan"):
+        tw.parse(reply(nan))
     with refused("/content/0/input/a~1b", nan):
         tw.convert(reply(nan), CHAT)
     with refused("/content/0/input/a~1b", nan):

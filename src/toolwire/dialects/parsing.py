@@ -24,6 +24,7 @@ from toolwire.dialects.streams import ReplyReader
 from toolwire.dialects.wire import frame
 
 _MOST_SUSPECTS = 100
+_TOO_DEEP = "The reply is nested too deeply to read."
 _BLANKS: tuple[Any, ...] = (None, "", [])
 _ANSWER_FIELDS = ("choices", "output", "content", "candidates")
 
@@ -54,7 +55,9 @@ def parse(body: Any, dialect: str | None = None) -> Reply:
         data = data.removeprefix(b"\xef\xbb\xbf")
         try:
             body = loads(data)
-        except ValueError:
+        except ValueError as error:
+            if "too deeply" in str(error):
+                raise BadReplyError(_TOO_DEEP) from None
             return _parse_stream(data, dialect)
     elif hasattr(body, "__next__"):
         body = plain(list(body))
@@ -64,9 +67,12 @@ def parse(body: Any, dialect: str | None = None) -> Reply:
         return _parse_stream(b"".join(map(frame, body)), dialect)
     if not isinstance(body, dict):
         raise BadReplyError(f"A reply is a JSON object or an event stream, not {body!r:.60}.")
-    raise_reported(body)
-    if not any(map(body.get, _ANSWER_FIELDS)):
-        raise_explained(body)
+    try:
+        raise_reported(body)
+        if not any(map(body.get, _ANSWER_FIELDS)):
+            raise_explained(body)
+    except RecursionError:
+        raise BadReplyError(_TOO_DEEP) from None
     dialect = dialect or _detected(iter([body]))
     try:
         return checked(codec(dialect).decode_reply(body))

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from toolwire.core.json import JSON, dumps
+from toolwire.core.json import JSON
 from toolwire.core.messages import (
     Media,
     Message,
@@ -19,6 +19,7 @@ from toolwire.core.messages import (
     ToolResult,
 )
 from toolwire.dialects.guards import check_types
+from toolwire.dialects.sdk_objects import exact_text
 
 _BOOKKEEPING = frozenset({"id", "type", "tool_use_id", "caller", "cache_control"})
 
@@ -105,7 +106,7 @@ def in_words(kind: str, record: JSON) -> str:
     '[search: {"hits":[{"url":"u"}]}]'
     """
     told = {key: _legible(value) for key, value in record.items() if key not in _BOOKKEEPING}
-    return f"[{kind}: {dumps(told).decode()}]"
+    return f"[{kind}: {exact_text(told)}]"
 
 
 def _legible(value: Any) -> Any:

@@ -8,6 +8,7 @@ from toolwire.core.errors import NotPortable
 from toolwire.core.json import JSON, dumps
 from toolwire.core.messages import Part, Text, ToolCall
 from toolwire.core.tools import Dialect
+from toolwire.dialects.sdk_objects import exact_text
 
 
 def present(**fields: Any) -> JSON:
@@ -31,7 +32,7 @@ def arguments_text(arguments: Any) -> str:
     """A finished call's arguments as text, whether they came as text, a value or not at all."""
     if isinstance(arguments, str):
         return arguments if arguments.strip() else "{}"
-    return "{}" if arguments is None else dumps(arguments).decode()
+    return "{}" if arguments is None else exact_text(arguments)
 
 
 def plain_text(parts: Sequence[Part]) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from toolwire.core.errors import NotPortable
-from toolwire.core.json import JSON, dumps
+from toolwire.core.json import JSON
 from toolwire.core.messages import (
     Media,
     Message,
@@ -34,6 +34,7 @@ from toolwire.dialects.openai_responses.content import (
 )
 from toolwire.dialects.openai_responses.tools import NAME, decode_tools
 from toolwire.dialects.openai_shared import call_arguments
+from toolwire.dialects.sdk_objects import exact_text
 from toolwire.dialects.turns import message_from
 from toolwire.dialects.wire import picked
 
@@ -109,7 +110,7 @@ def _decode_message(item: JSON, role: Role, exact: bool) -> Message:
 def _decode_result(item: JSON) -> ToolResult:
     output = item.get("output")
     if not isinstance(output, str | list):
-        output = "" if output is None else dumps(output).decode()
+        output = "" if output is None else exact_text(output)
     return ToolResult(
         item.get("call_id") or "",
         "",
@@ -171,7 +172,7 @@ def _decode_opaque(item: JSON) -> Opaque:
     # A generated image or a screenshot is base64, which tells a model nothing as text.
     pictorial = kind in ("image_generation_call", "computer_call_output")
     told = picked(item, _TELLING if pictorial else _TELLING + _TELLING_RESULTS)
-    text = f"[{kind}: {dumps(told).decode()}]" if told else ""
+    text = f"[{kind}: {exact_text(told)}]" if told else ""
     return Opaque(item, text, essential=kind if kind in _ESSENTIAL else None)
 
 
