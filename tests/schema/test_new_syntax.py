@@ -111,6 +111,11 @@ def test_a_frozen_schema_becomes_plain_json(root):
     assert repr(output_type(frozen).schema) == repr(plain)
 
 
+def test_half_an_emoji_in_a_frozen_schema_is_mended_as_in_a_dict():
+    frozen = frozendict(type="object", description="\ud83d")
+    assert tw.Tool("t", "", frozen).input_schema == tw.Tool("t", "", dict(frozen)).input_schema
+
+
 def test_unpacked_keywords_are_refused_with_the_fix():
     class Filters(TypedDict):
         city: str

@@ -67,7 +67,7 @@ def _well_formed(value: Any) -> Any:
     match value:
         case str():
             return valid_text(value)
-        case dict():
+        case dict() | frozendict():
             return {_well_formed(key): _well_formed(item) for key, item in value.items()}
         case list() | tuple():
             return [_well_formed(item) for item in value]
