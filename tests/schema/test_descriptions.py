@@ -165,3 +165,14 @@ def test_text_on_plain_types_needs_no_pydantic():
         "print(str(tw.tool(f).input_schema).count('Text.'), 'pydantic' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "2 False\n"
+
+
+type City = Annotated[str, "a city"]
+
+
+@pytest.mark.parametrize("city", [City, NewType("Town", Annotated[str, "a city"])])
+def test_a_parameters_own_text_wins_over_its_types(city):
+    def fly(a: Annotated[city, "from"], b: city, c: Annotated[city, "to"] | None = None): ...
+
+    found = tool(fly).input_schema["properties"].values()
+    assert [one["description"] for one in found] == ["from", "a city", "to"]

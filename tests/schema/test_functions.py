@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NotRequired, Optional, TypedDict
+from typing import Annotated, Any, Final, Literal, NotRequired, Optional, TypedDict
 from uuid import UUID
 
 import msgspec
@@ -475,6 +475,8 @@ def generator():
         (functools.partial(print), r"cannot fill \*objects"),
         (taking(sqlite3.Connection), "cannot write 'x'.*functools.partial"),
         (taking(type[int]), "cannot write 'x'"),
+        (taking(Final[int]), "cannot write 'x'"),
+        (taking(Final[int], 1), r"Tool .*Final\[int\] is not valid"),
         (taking("Missing"), "'x'.*'Missing' is not defined"),
         (taking(Annotated[int, msgspec.Meta(ge=1)]), "'x'.*pydantic.Field"),
         (taking(list[Annotated[int, msgspec.Meta(ge=1)]]), "'x'.*pydantic.Field"),

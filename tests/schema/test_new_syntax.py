@@ -95,7 +95,11 @@ class Holder:
     context: tw.Context[str]
 
 
-@pytest.mark.parametrize("kind", [list[User], Holder, dict[str, tw.Context]])
+class Caller(tw.Context[str]):
+    pass
+
+
+@pytest.mark.parametrize("kind", [list[User], Holder, dict[str, tw.Context], Caller, Caller | None])
 def test_a_context_inside_another_type_is_refused(kind):
     def who(held: kind): ...
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from inspect import Parameter
 from types import NoneType
-from typing import Annotated, Any, NotRequired, Union, Unpack, get_args, get_origin
+from typing import Annotated, Any, NewType, NotRequired, Union, Unpack, get_args, get_origin
 
 import msgspec
 
@@ -144,6 +144,9 @@ def _without_note(annotation: Any) -> tuple[Any, str | None]:
     if get_origin(annotation) is not Annotated:
         return annotation, None
     base, *marks = get_args(annotation)
+    meant = base.__supertype__ if isinstance(base, NewType) else unaliased(base)
+    if get_origin(meant) is Annotated:  # Flattened, so that the outer text comes last.
+        return _without_note(Annotated[meant, *marks])
     note, kept = None, []
     for mark in marks:
         if (text := text_of(mark)) is not None:

@@ -60,10 +60,9 @@ def _bare(written: Any) -> tuple[Any, str | None]:
         return written, None
     base, *marks = get_args(written)
     base, text = _bare(base)
-    fields = [mark for mark in marks if isinstance(mark, FieldInfo)]
-    if not fields and any(isinstance(mark, msgspec.Meta) for mark in marks):
-        raise InputError("a msgspec.Meta is not read, so its limits need a pydantic.Field")
-    if any(field.description for field in fields):
+    if any(isinstance(mark, msgspec.Meta) for mark in marks):
+        raise InputError("a msgspec.Meta is not read, so put a pydantic.Field in its place")
+    if any(isinstance(mark, FieldInfo) and mark.description for mark in marks):
         return base, None
     return base, next(filter(None, map(text_of, reversed(marks))), text)
 

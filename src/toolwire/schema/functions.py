@@ -126,7 +126,7 @@ def tool(function: Any = None, /, **options: Any) -> Any:
         description, notes = read_docstring(signature.doc)
         unbound = isinstance(descriptor, classmethod) or _lacks_instance(descriptor, signature)
         arguments = Arguments(signature, notes, skip_first=unbound)
-    except InputError as error:
+    except (InputError, TypeError) as error:  # `typing` refuses a type such as `Final[int]`.
         name = options.get("name") or getattr(function, "__qualname__", function)
         raise InputError(f"Tool {name!r}: {error}") from None
     return FunctionTool(

@@ -22,10 +22,10 @@ class RichType:
     """An object with these annotated `fields`. `names` helps to resolve postponed annotations."""
 
     def __init__(self, fields: Mapping[str, Any], names: Mapping[str, Any]) -> None:
-        # Unlike a model's fields, a TypedDict's keys can be `schema`, `_id` or `model_config`.
-        holder = cast(Any, TypedDict)("Fields", dict(fields))
-        holder.__pydantic_config__ = ConfigDict(defer_build=True)
         try:
+            # Unlike a model's fields, a TypedDict's keys can be `schema`, `_id` or `model_config`.
+            holder = cast(Any, TypedDict)("Fields", dict(fields))
+            holder.__pydantic_config__ = ConfigDict(defer_build=True)
             adapter: TypeAdapter[Any] = TypeAdapter(holder)
             adapter.rebuild(_types_namespace=dict(names))
             generator = _LeanSchema()
@@ -69,8 +69,8 @@ class _LeanSchema(GenerateJsonSchema):
         return _tidy(super().model_schema(schema), schema)
 
     def dataclass_schema(self, schema: Any) -> JSON:
-        if schema["cls"] is Context:  # Or else the model could say who is asking.
-            raise TypeError("a Context must be a parameter by itself, not inside another type")
+        if issubclass(schema["cls"], Context):  # Or else the model could say who is asking.
+            raise TypeError("a Context must be a parameter by itself, and have no subclass")
         return _tidy(super().dataclass_schema(schema), schema)
 
     def typed_dict_schema(self, schema: Any) -> JSON:
