@@ -165,3 +165,10 @@ def test_the_audit_counts_a_tool_that_it_had_to_leave_out():
     payload = {"contents": "Go.", "tools": [{"googleMaps": {}}, {"codeExecution": {}}]}
     found = {f.code: f.path for f in audit(payload, to=ANTHROPIC).targets[ANTHROPIC].findings}
     assert found == {"no-equivalent": "/tools/0", "builtin-mapped": "/tools/1"}
+
+
+def test_an_added_setting_stands_in_its_holder_as_that_is_spelt():
+    contents = [{"role": "user", "parts": [{"text": "Hi"}]}]
+    notes = tw.convert({"contents": contents, "generation_config": {}}, "anthropic").notes
+    [added] = [note for note in notes if note.code == "max-tokens-added"]
+    assert added.path == "/generation_config/maxOutputTokens"

@@ -75,3 +75,9 @@ def test_one_in_a_reply_is_refused():
 def test_what_only_looks_like_one_is_kept(value):
     [sent] = tw.convert(claude(tools=tools([None, value])), CHAT).payload["tools"]
     assert sent["function"]["parameters"] == obj(a={"default": [None, value]})
+
+
+@pytest.mark.parametrize("literal", ["NaN", "-Infinity", "1e999"])
+def test_such_a_number_in_json_text_is_named(literal):
+    with pytest.raises(tw.InputError, match=f"{literal} is not a JSON number"):
+        tw.convert(f'{{"messages": [], "temperature": {literal}}}', "anthropic")

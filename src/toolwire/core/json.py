@@ -21,7 +21,7 @@ def loads(text: str | bytes) -> Any:
         # Models do cut an emoji in half. That is legal JSON, which msgspec alone refuses.
         try:
             return _well_formed(json.loads(text, parse_constant=_refuse, parse_float=_finite))
-        except ValueError, RecursionError:
+        except json.JSONDecodeError, UnicodeError, RecursionError:
             raise ValueError(str(error)) from None
 
 

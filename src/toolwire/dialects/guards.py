@@ -64,4 +64,4 @@ def checked(reply: Reply) -> Reply:
 
 
 def unreadable(dialect: str, error: Exception) -> BadReplyError:
-    return BadReplyError(f"The reply is not valid {dialect}: {fault(error)}.")
+    return BadReplyError(f"The reply is not valid {dialect}: {fault(error).rstrip('.')}.")

@@ -230,7 +230,9 @@ def _find(payload: JSON, name: str, reader: Codec) -> str | None:
 def _unset(payload: JSON, setting: str, reader: Codec) -> str:
     """Where a setting would stand, or does if it has no place but its name."""
     places = reader.PLACES.get(f"settings/{setting}", setting).split()
-    return _in_config(payload, f"/{setting if setting in places else places[0]}", reader)
+    path = _in_config(payload, f"/{setting if setting in places else places[0]}", reader)
+    held = as_given(payload, path)
+    return "/".join([held, *path.split("/")[held.count("/") + 1 :]])
 
 
 def _in_config(payload: JSON, path: str, reader: Codec) -> str:
