@@ -409,6 +409,23 @@ def test_a_consumer_that_catches_up_gets_all_that_was_held_back(wire):
     assert asyncio.run(main()) == pieces
 
 
+def test_a_stream_can_be_read_in_tasks_between_keep_alives(wire):
+    def slowly(peer):
+        peer.sendall(STREAM_HEAD + chunk(event("a")))
+        waited.wait(20)
+        return chunk(event("b")) + END
+
+    async def main():
+        events = aiterate(ask(wire(slowly).model(), stream=True), [])
+        first, reading = await anext(events), asyncio.ensure_future(anext(events))
+        assert (await asyncio.wait([reading], timeout=0.05))[1] == {reading}
+        waited.set()
+        return [delta.text for delta in (first, await reading, *[e async for e in events])]
+
+    waited = threading.Event()
+    assert asyncio.run(main()) == ["a", "b"]
+
+
 @pytest.mark.parametrize("held_up", ["consumer", "loop"])
 def test_only_the_servers_silence_counts(wire, held_up):
     seen, sent = threading.Event(), threading.Event()
