@@ -146,11 +146,18 @@ class _Survey:
         )
 
 
-def _is_too_deep(value: Any, room: int = _MAX_DEPTH) -> bool:
-    if not isinstance(value, dict | list | tuple):
-        return False
-    inside = value.values() if isinstance(value, dict) else value
-    return not room or any(_is_too_deep(each, room - 1) for each in inside)
+def _is_too_deep(wire: JSON) -> bool:
+    level: list[Any] = [wire]
+    for _ in range(_MAX_DEPTH):
+        level = [
+            each
+            for holder in level
+            for each in (holder.values() if isinstance(holder, dict) else holder)
+            if isinstance(each, (dict, list, tuple))
+        ]
+        if not level:
+            return False
+    return True
 
 
 def _strictness(pair: Pair, held: list[Constraint]) -> Literal["kept", "weakened", "lost", "off"]:
