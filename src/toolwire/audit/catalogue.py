@@ -9,6 +9,7 @@ from typing import NamedTuple
 from toolwire.audit.report import Basis, Finding, Place, Section, Severity
 from toolwire.core.notes import Note
 from toolwire.profiles.profile import Profile
+from toolwire.schema.respelling import SDK_KEYWORDS
 from toolwire.schema.rules import SchemaRules
 
 #: The basis of what follows from a dialect's format, and of what is wrong on any provider.
@@ -108,8 +109,6 @@ _BY_KEYWORD = {
     "enum": "enums",
     "$ref": "references",
 }
-# A note's path has a keyword as it was declared.
-_RESPELT = {"any_of": "anyOf", "min_items": "minItems", "ref": "$ref"}
 
 
 def finding(
@@ -148,7 +147,7 @@ def from_note(note: Note, place: Place, profile: Profile, rules: SchemaRules | N
 def schema_rule(note: Note, rules: SchemaRules) -> str:
     """The field of `rules` that led to `note`. Empty for a side effect of another change."""
     parent, _, keyword = note.path.rpartition("/")
-    keyword = _RESPELT.get(keyword, keyword)
+    keyword = SDK_KEYWORDS.get(keyword, keyword)  # The path has it as it was declared.
     if not parent and keyword in rules.refused_at_root:
         return "refused_at_root"
     rule = _BY_CODE.get(note.code) or _BY_KEYWORD.get(keyword, "")

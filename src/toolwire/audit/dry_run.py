@@ -16,7 +16,7 @@ from toolwire.core.tools import Builtin, Declaration
 from toolwire.dialects.codec import codec
 from toolwire.porting.builtin_choice import to_withhold
 from toolwire.porting.calls import Key, key_of
-from toolwire.porting.places import as_given, relocated
+from toolwire.porting.places import as_given, relocated, relocated_path
 from toolwire.porting.plan import Plan
 from toolwire.profiles.profile import Profile
 from toolwire.schema.validation import validator
@@ -200,6 +200,5 @@ def _placed(found: Finding, case: Case, planned: Sequence[Entry]) -> Finding:
             return replace(found, path=path, file=entry.place.file, line=entry.place.line)
         path = f"/tools/{case.entries.index(entry)}{slash}{rest}"
     if case.payload and request.dialect:
-        note = Note(found.code, "dropped", path, "")
-        path = relocated([note], case.payload, request.messages, codec(request.dialect))[0].path
+        path = relocated_path(path, case.payload, request.messages, codec(request.dialect))
     return replace(found, path=path)

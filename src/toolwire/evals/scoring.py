@@ -10,6 +10,7 @@ from toolwire.evals import bfcl
 from toolwire.evals.cases import Case, Expected
 from toolwire.evals.matching import Matching, assign
 from toolwire.evals.results import NO_TOOL, UNKNOWN_TOOL, Answer, Call, Fault, Verdict
+from toolwire.schema.nodes import unescaped
 from toolwire.schema.problems import Invalid, Problem
 from toolwire.schema.validation import Validator
 
@@ -161,7 +162,7 @@ def _pairs(expected: list[str], chosen: list[str]) -> list[tuple[str, str]]:
 
 
 def top_field(pointer: str) -> str:
-    return pointer.split("/")[1].replace("~1", "/").replace("~0", "~")
+    return unescaped(pointer.split("/")[1])
 
 
 def _listed(calls: Sequence[Call | str]) -> str:

@@ -19,6 +19,7 @@ from toolwire.dialects.codec import Codec, codec
 from toolwire.dialects.sdk_objects import plain
 from toolwire.porting.extras import dropped_fields
 from toolwire.profiles.profile import Profile
+from toolwire.schema.nodes import unescaped
 
 _MESSAGE = re.compile(r"Message (\d+)")
 _GROUP = "function_declarations"
@@ -58,6 +59,11 @@ def relocated(
     return moved
 
 
+def relocated_path(path: str, payload: Any, messages: Sequence[Message], reader: Codec) -> str:
+    """As `relocated`, for one path that belongs to no note."""
+    return relocated([Note("", "dropped", path, "")], payload, messages, reader)[0].path
+
+
 def relocated_refusal(
     error: NotPortable, payload: Any, messages: Sequence[Message], reader: Codec
 ) -> NotPortable:
@@ -66,7 +72,7 @@ def relocated_refusal(
     if found := _MESSAGE.match(text):
         path = _message_places(payload, messages, reader)[int(found[1])]
     elif found := _POINTER.match(text):
-        path = relocated([Note("", "dropped", found[0], "")], payload, messages, reader)[0].path
+        path = relocated_path(found[0], payload, messages, reader)
     else:
         return error
     return NotPortable((path + text[found.end() :]).lstrip(": "), feature=error.feature)
@@ -88,7 +94,7 @@ def _followed(node: Any, path: str) -> tuple[str, Any]:
         if not isinstance(node, (dict, list, tuple)):
             node = plain(node)
         if isinstance(node, dict):
-            key = step.replace("~1", "/").replace("~0", "~") if "~" in step else step
+            key = unescaped(step)
             if key not in node:
                 key, step = _respelt(key), _respelt(step)
             if key in node:

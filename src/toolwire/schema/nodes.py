@@ -90,6 +90,11 @@ def pointer(path: str, key: str | int) -> str:
     return f"{path}/{str(key).replace('~', '~0').replace('/', '~1')}"
 
 
+def unescaped(step: str) -> str:
+    """The key that one step of a JSON Pointer names."""
+    return step.replace("~1", "/").replace("~0", "~")
+
+
 def reference(path: str) -> str:
     """The `$ref` that leads to `path`."""
     return "#" + quote(path, safe="/$")
@@ -100,7 +105,7 @@ def resolve(root: JSON, ref: str) -> tuple[str, Any]:
     path = unquote(ref[1:])
     node: Any = root
     for step in path.split("/")[1:]:
-        key = step.replace("~1", "/").replace("~0", "~")
+        key = unescaped(step)
         node = node[int(key)] if isinstance(node, list) else node[key]
     return path, node
 

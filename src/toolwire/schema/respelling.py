@@ -26,16 +26,16 @@ _COUNTS = {
     for end in ("min", "max")
     for what in ("Length", "Items", "Properties", "Contains")
 }
-_RENAMED = {
+#: The keywords that Gemini's SDK spells its own way.
+SDK_KEYWORDS = {
     **{f"{count[:3]}_{count[3:].lower()}": count for count in _COUNTS},
     "any_of": "anyOf",
     "additional_properties": "additionalProperties",
     "property_ordering": "propertyOrdering",
     "ref": "$ref",
     "defs": "$defs",
-    "$dynamicRef": "$ref",
-    "$recursiveRef": "$ref",
 }
+_RENAMED = SDK_KEYWORDS | {"$dynamicRef": "$ref", "$recursiveRef": "$ref"}
 
 
 def _is_names(value: Any) -> bool:
